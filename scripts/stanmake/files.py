@@ -1,7 +1,6 @@
-"""Text, whole-or-nothing writing, and content hashes."""
+"""Whole-or-nothing writing, and content hashes."""
 
 import hashlib
-import logging
 import pickle
 import uuid
 from collections.abc import Iterator, Mapping
@@ -39,18 +38,6 @@ def save(path: Path, value: object) -> None:
 def load(path: Path) -> Any:
     with path.open("rb") as file:
         return pickle.load(file)
-
-
-def decode(raw: bytes) -> tuple[str, str]:
-    """Text and its encoding: that of a byte-order mark, else UTF-8, else Windows's; or none."""
-    if raw.isascii():  # spares most runs the import
-        return raw.decode(), "utf-8"
-    from bs4.dammit import UnicodeDammit
-
-    logging.getLogger("bs4.dammit").disabled = True
-    decoded = UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"])
-    found = None if decoded.contains_replacement_characters else decoded.original_encoding
-    return decoded.unicode_markup or "", found or ""
 
 
 def remember(path: Path, value: object, again: bool = False) -> None:

@@ -7,9 +7,15 @@ import threading
 import pytest
 
 from stanmake import locations
+from stanmake.data.download import cached_copy
+from stanmake.data.source import load_table
+from stanmake.errors import UserError
+from stanmake.study.schema import Data
+from stanmake.study.yaml_file import Located
 from support import line_data
 
 BODY = line_data().to_csv(index=False).encode()
+SIGN_IN = b"<!DOCTYPE html>\n<html>\n<p>Sign in, please</p>\n<p>Name, word</p>\n</html>"
 SHA256 = hashlib.sha256(BODY).hexdigest()
 
 
@@ -21,10 +27,11 @@ def server(tmp_path, monkeypatch):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             answer = made.answers.pop(0)
-            self.send_response(200 if isinstance(answer, str) else answer)
-            self.send_header("Content-Length", str(len(BODY)))
+            body = answer if isinstance(answer, bytes) else b"" if answer == 202 else BODY
+            self.send_response(answer if isinstance(answer, int) else 200)
+            self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(BODY[: len(BODY) // 2] if answer == "half" else BODY)
+            self.wfile.write(body[: len(body) // 2] if answer == "half" else body)
 
         def log_message(self, *arguments):
             pass
@@ -55,6 +62,11 @@ def test_retries_then_caches(project, server):
         ("whole", "a" * 64, f"has the checksum {SHA256}"),
         ("half", None, "the connection failed"),
         (404, None, "answered 404"),
+        (202, None, "answered 202"),
+        (b"", None, "is empty"),
+        (SIGN_IN, None, "is a web page"),
+        (b'{"error": "no token",\n"code": 4}', None, "is JSON"),
+        (b"Too many requests\nTry again later\nThank you\n", None, "not a table"),
     ],
 )
 def test_a_bad_download_gets_one_sentence_and_leaves_no_file(
@@ -64,3 +76,22 @@ def test_a_bad_download_gets_one_sentence_and_leaves_no_file(
     message = project.study("y ~ x", data={"url": server.url, "sha256": sha256}).mistake()
     assert words in message and "\n" not in message
     assert not [path for path in locations.CACHE.rglob("*") if path.is_file()]
+
+
+def rows(server, refresh=False):
+    return len(load_table(Data(url=server.url), Located("here"), refresh)[0])
+
+
+def test_refresh_downloads_again_but_a_bad_answer_leaves_the_good_copy(server):
+    server.answers = ["whole", SIGN_IN, b"x,y\n1,2\n3,4\n"]
+    assert rows(server) == 60
+    with pytest.raises(UserError, match="web page"):
+        rows(server, refresh=True)
+    assert [rows(server), rows(server, refresh=True), rows(server)] == [60, 2, 2]
+
+
+def test_a_page_in_the_cache_is_replaced(server):
+    server.answers = ["whole"] * 2
+    rows(server)
+    cached_copy(server.url, None).write_bytes(SIGN_IN)
+    assert rows(server) == 60

@@ -1,7 +1,5 @@
 """The steps of `prepare`."""
 
-import runpy
-import traceback
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +9,14 @@ import pandas as pd
 from stanmake.data.expressions import evaluate, is_true, parse
 from stanmake.data.functions import GroupedScope, TableScope, is_text
 from stanmake.data.levels import combine
+from stanmake.data.script import run_script
 from stanmake.data.table import Table
-from stanmake.errors import UserError, listing, require_file
+from stanmake.errors import UserError, listing
 from stanmake.study.schema import Aggregate, Stack, Step
 
 
-def apply_step(table: Table, step: Step) -> tuple[Table, str]:
-    """The table after a step, and the step in words."""
+def apply_step(table: Table, step: Step, sources: dict[str, str]) -> tuple[Table, str]:
+    """The table after a step, and the step in words. Adds the files it used to `sources`."""
     if step.filter is not None:
         return table.take(chosen_rows(table, step.filter)), f"filter: {step.filter}"
     if step.aggregate is not None:
@@ -25,7 +24,10 @@ def apply_step(table: Table, step: Step) -> tuple[Table, str]:
     if step.stack is not None:
         return _stack(table, step.stack), f"stack {listing(step.stack.columns.values())}"
     if step.script is not None:
-        return _script(table, Path(step.script)), f"script: {step.script}"
+        frame, used = run_script(Path(step.script), table.frame)
+        for path, found in used.items():
+            sources.setdefault(path, found)
+        return _renumbered(table, frame), f"script: {step.script}"
     derived = step.derive or {}
     for name, text in derived.items():
         table = _with_column(table, name, _column(TableScope(table), text))
@@ -81,31 +83,6 @@ def _stack(table: Table, step: Stack) -> Table:
     labels = np.repeat(np.array(list(step.columns), dtype=object), len(table))
     stacked = _with_column(stacked, step.names, labels)
     return _with_column(stacked, step.values, np.concatenate(columns))
-
-
-def _script(table: Table, path: Path) -> Table:
-    require_file(path)
-    try:
-        prepare = runpy.run_path(str(path)).get("prepare")
-        frame = prepare(table.frame.reset_index(drop=True)) if prepare else None
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-        place = f"{path}, line {lines[-1]}" if lines else path
-        reason = " ".join(str(error).split())
-        raise UserError(f"{place}: {type(error).__name__}: {reason}", located=True) from None
-    if not isinstance(frame, pd.DataFrame) or frame.empty or frame.columns.has_duplicates:
-        raise UserError(
-            f"{path} must define prepare(table), which returns a pandas table with rows "
-            "and distinct column names."
-        )
-    frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str).infer_objects()
-    for name, column in frame.items():
-        if not pd.api.types.is_numeric_dtype(column):
-            frame[name] = column.astype("str")
-        elif not isinstance(column.dtype, np.dtype):
-            frame[name] = column.astype(float)
-    return _renumbered(table, frame)
 
 
 def _renumbered(table: Table, frame: pd.DataFrame) -> Table:

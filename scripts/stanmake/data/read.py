@@ -46,7 +46,9 @@ def read_table(
     name = name or path.name
     if decimal not in (None, ".", ","):
         raise UserError(f'{name}: `decimal` must be "." or ",".')
-    start = _read_bytes(path, name, len(PARQUET_START))
+    check_file(path, name)
+    raw = path.read_bytes()
+    start = raw[: len(PARQUET_START)]
     notes: list[str] = []
     if start.startswith(WORKBOOK_STARTS):
         names, grid = find_table(read_workbook(path, name, sheet, decimal), header_row, notes)
@@ -58,22 +60,22 @@ def read_table(
         if not len(grid.lines):
             raise UserError(f"{name} has no rows. Export the table again.")
     else:
-        grid = read_text(_read_bytes(path, name), name, separator, encoding, notes)
+        grid = read_text(raw, name, separator, encoding, notes)
         names, grid = find_table(grid, header_row, notes)
     return _build_table(
         [clean(text) for text in names], ColumnReader(grid, decimal, missing), notes
     )
 
 
-def _read_bytes(path: Path, name: str, count: int = -1) -> bytes:
+def check_file(path: Path, name: str) -> None:
+    """Refuse what is absent, too large or closed to us, before any of it is read."""
     try:
         if not path.exists():
             raise UserError(f"{name} does not exist (looked for {path}). Check the path in `data`.")
         if not path.is_file():
             raise UserError(f"{name} is a folder or a device. Give the path of the table's file.")
         check_size(name, bytes=path.stat().st_size)
-        with path.open("rb") as file:
-            return file.read(count)
+        path.open("rb").close()
     except OSError as error:
         raise UserError(f"{name} cannot be opened ({error.strerror}). Check the file.") from None
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stanmake.data.read_grid import Grid, check_size, transpose
+from stanmake.data.read_grid import Grid, NotTheTable, check_size, transpose
 from stanmake.errors import UserError, listing, suggest
 
 
@@ -20,7 +20,7 @@ def _damage_reported(name: str, kind: str) -> Iterator[None]:
     except (UserError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # Rust's panics are not Exceptions.
-        raise UserError(
+        raise NotTheTable(
             f"{name} cannot be read as {kind}: it is damaged, locked by a password or another "
             "kind of file. Save the table again, as xlsx or CSV."
         ) from None

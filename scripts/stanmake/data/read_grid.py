@@ -12,6 +12,10 @@ from stanmake.errors import UserError
 LIMITS = {"bytes": 4 * 10**9, "rows": 20_000_000, "columns": 20_000, "cells": 250_000_000}
 
 
+class NotTheTable(UserError):
+    """The file is something else, or damaged: no option would make it readable."""
+
+
 @dataclass
 class Grid:
     name: str

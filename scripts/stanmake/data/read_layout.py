@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stanmake.data.cells import BLANK, GAPS, clean, is_number
-from stanmake.data.read_grid import Grid
+from stanmake.data.read_grid import Grid, NotTheTable
 from stanmake.errors import UserError, counted, shorten
 
 EDGE_ROWS = 100
@@ -32,7 +32,7 @@ def find_table(grid: Grid, header_row: int | None, notes: list[str]) -> tuple[li
     """The column names, and the grid cut down to its data rows."""
     rows = _filled_rows(grid)
     if not len(rows):
-        raise UserError(f"{grid.name} is empty. Save or export the table again.")
+        raise NotTheTable(f"{grid.name} is empty. Save or export the table again.")
     if header_row is None:
         header = _find_header(grid, _cells(grid, rows[:EDGE_ROWS]))
     elif header_row in grid.lines[rows]:

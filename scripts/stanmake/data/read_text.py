@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from stanmake.data.cells import NUMBER, is_number
-from stanmake.data.read_grid import Grid, check_size, transpose
+from stanmake.data.read_grid import Grid, NotTheTable, check_size, transpose
+from stanmake.decoding import decode
 from stanmake.errors import UserError
-from stanmake.files import decode
 
 # On a tie the earlier wins: commas also stand inside numbers and prose.
 SEPARATORS = "\t;,|"
@@ -20,14 +20,21 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 HEAD_BYTES = 500_000
 HEAD_LINES = 200
 LARGE_BYTES = 200_000
+OTHER_FORMATS = {
+    "a web page (HTML)": r"<(!doctype html|!--|(html|head|body|table|div|script|meta|h1|p)\b)",
+    "XML": r"<\?xml",
+    "JSON": r'\{\s*["}]|\[\s*[\[\]{"]',
+}
 
 
 def read_text(
     raw: bytes, name: str, separator: str | None, encoding: str | None, notes: list[str]
 ) -> Grid:
-    data = raw if raw.isascii() and not encoding else _as_utf8(raw, name, encoding, notes)
-    if len(re.findall(rb"[\0-\x08]", data[:2000])) > len(data[:2000]) / 20:
-        raise _not_text(name)
+    text, found = decode(raw, encoding)
+    _refuse_other_formats(text[:2000], name)
+    if not (encoding or found.startswith("utf")):
+        notes.append(f"Text was read as {found}; if letters look wrong, set `encoding`.")
+    data = text.encode()
     head = list(islice(_lines(data[:HEAD_BYTES]), HEAD_LINES))
     first_line = 1
     if head and (declared := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0], re.IGNORECASE)):
@@ -42,28 +49,18 @@ def read_text(
     return Grid(name, columns, offsets + first_line, "line", separator, widths, b'"' in data)
 
 
-def _as_utf8(raw: bytes, name: str, encoding: str | None, notes: list[str]) -> bytes:
-    if encoding:
-        try:
-            return raw.decode(encoding).removeprefix("\ufeff").encode()
-        except (LookupError, ValueError):
-            raise UserError(
-                f"{name} cannot be read with `encoding: {encoding}`. Give the file's own "
-                "encoding, such as utf-8, cp1252 or cp1250."
-            ) from None
-    text, found = decode(raw)
-    if not found:
-        raise _not_text(name)
-    if not found.startswith("utf"):
-        notes.append(f"Text was read as {found}; if letters look wrong, set `encoding`.")
-    return text.encode()
-
-
-def _not_text(name: str) -> UserError:
-    return UserError(
-        f"{name} is not a CSV, TSV, workbook or Parquet file, or its encoding is unusual. "
-        "Save it as CSV UTF-8, or set `encoding` under `data`."
-    )
+def _refuse_other_formats(start: str, name: str) -> None:
+    for kind, pattern in OTHER_FORMATS.items():
+        if re.match(pattern, start.lstrip(), re.IGNORECASE):
+            raise NotTheTable(
+                f"{name} is {kind}, not a table. Save the table itself as CSV or xlsx; "
+                "a url must lead straight to the file, with no signing in."
+            )
+    if len(re.findall(r"[\0-\x08]", start)) > len(start) / 100 + 1:
+        raise NotTheTable(
+            f"{name} is not a CSV, TSV, workbook or Parquet file, or its encoding is unusual. "
+            "Save it as CSV UTF-8, or set `encoding` under `data`."
+        )
 
 
 def _lines(data: bytes) -> io.TextIOWrapper:

@@ -1,57 +1,88 @@
 """From a study's `data` key to its prepared table."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 import pandas as pd
 
-from stanmake.data.download import download
+from stanmake.data.download import cached_copy, download
+from stanmake.data.fingerprint import fingerprint, source_key
 from stanmake.data.prepare import apply_step
-from stanmake.data.read import read_table
+from stanmake.data.read import SourceTable, check_file, read_table
+from stanmake.data.read_grid import NotTheTable
 from stanmake.data.table import Table
 from stanmake.errors import UserError, at
-from stanmake.files import checksum
 from stanmake.study.schema import Data
 from stanmake.study.yaml_file import Located
+
+READING_OPTIONS = {"sheet", "separator", "decimal", "encoding", "header_row", "missing"}
 
 
 @dataclass
 class Provenance:
-    """Where a table came from, for the report."""
+    """Where a table came from."""
 
     source: str
     sha256: str
+    # Sentences on rows or cells that were left out or reinterpreted.
     notes: list[str]
     steps: list[tuple[str, int]]
+    # Each path that the table was made from, to its `fingerprint` from before it was used.
+    sources: dict[str, str] = field(default_factory=dict)
+    # Sentences on harmless choices, such as the encoding.
+    remarks: list[str] = field(default_factory=list)
 
 
-def load_table(data: Data, written: Located) -> tuple[Table, Provenance, Path]:
+def load_table(
+    data: Data, written: Located, refresh: bool = False
+) -> tuple[Table, Provenance, Path]:
+    """The prepared table, its history and its file. `refresh` downloads a url again."""
     with at(written.locate("data", "url" if data.url else "path")):
         if data.url:
-            path = download(data.url, data.sha256)
+            path = cached_copy(data.url, data.sha256)
             name = PurePosixPath(unquote(urlsplit(data.url).path)).name or data.url
+            source, sha256 = _read_address(data, path, name, refresh)
         else:
             name = str(data.path)
             path = Path(name)
-        options = {"sheet", "separator", "decimal", "encoding", "header_row", "missing"}
-        source = read_table(path, name=name, **data.model_dump(include=options))
-        sha256 = checksum(path)
-        if data.sha256 not in (None, sha256):
-            raise UserError(
-                f"{name} has the checksum {sha256}, not the sha256 given; "
-                "if it was meant to change, update sha256."
-            )
+            source, sha256 = _read(data, path, name)
     table = Table.from_source(source, name)
     table.case_matters = data.level_case == "keep"
     if data.level_case == "merge":
         table.frame = _case_merged(table.frame)
-    steps = [("read", len(table))]
+    steps, sources = [("read", len(table))], {source_key(path): sha256}
     for index, step in enumerate(data.prepare):
         with at(written.locate("data", "prepare", index)):
-            table, words = apply_step(table, step)
+            table, words = apply_step(table, step, sources)
         steps.append((words, len(table)))
-    return table, Provenance(data.url or name, sha256, source.notes, steps), path
+    return table, Provenance(data.url or name, sha256, source.notes, steps, sources), path
+
+
+def _read(data: Data, path: Path, name: str) -> tuple[SourceTable, str]:
+    check_file(path, name)
+    sha256 = fingerprint(path)
+    if data.sha256 not in (None, sha256):
+        raise NotTheTable(
+            f"{name} has the checksum {sha256}, not the sha256 given; "
+            "if it was meant to change, update sha256."
+        )
+    return read_table(path, name=name, **data.model_dump(include=READING_OPTIONS)), sha256
+
+
+def _read_address(data: Data, kept: Path, name: str, refresh: bool) -> tuple[SourceTable, str]:
+    if kept.is_file() and not refresh:
+        with suppress(NotTheTable):
+            return _read(data, kept, name)
+    with download(str(data.url), kept) as fresh:
+        source, sha256 = _read(data, fresh, name)
+        if not data.sha256 and list(source.frame.dtypes) == ["str"]:
+            raise UserError(
+                f"{data.url} answered with lines of text, not a table. Check the address; "
+                "or, if this is the table, give its sha256."
+            )
+    return source, sha256
 
 
 def _case_merged(frame: pd.DataFrame) -> pd.DataFrame:

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
+from stanmake.decoding import decode
 from stanmake.errors import Mistakes, UserError
-from stanmake.files import decode
 
 LARGEST_FILE = 1_000_000
 MOST_VALUES = 200_000

@@ -6,8 +6,8 @@ import numpy as np
 
 from stanmake.data.levels import label
 from stanmake.data.read import read_table
+from stanmake.decoding import decode
 from stanmake.errors import UserError, listing, require_file, shorten
-from stanmake.files import decode
 
 MOST_RELATIVES = 5000
 

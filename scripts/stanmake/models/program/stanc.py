@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from stanmake import installation
+from stanmake.decoding import decode
 from stanmake.errors import UserError, require_file
-from stanmake.files import decode
 from stanmake.toolchain import toolchain
 
 LARGEST_FILE = 2_000_000

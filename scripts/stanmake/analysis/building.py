@@ -14,14 +14,8 @@ from stanmake.data.prepare import chosen_rows
 from stanmake.data.source import Provenance, load_table
 from stanmake.data.table import Table
 from stanmake.errors import Mistakes, UserError, at, listing
-from stanmake.models.base import Model
-from stanmake.models.formula.families import find_family
-from stanmake.models.formula.model import FormulaModel
-from stanmake.models.formula.prior_book import PriorBook
-from stanmake.models.formula.structure import formula_columns
-from stanmake.models.program.inputs import Inputs
-from stanmake.models.program.model import ProgramModel
-from stanmake.models.program.stanc import Source, read_source
+from stanmake.models.base import Model, Recipe
+from stanmake.models.factory import read_model
 from stanmake.study.fits import FitSettings, resolve_fits
 from stanmake.study.load import StudyText
 
@@ -34,7 +28,7 @@ class StudyBuilder:
     def __init__(self, text: StudyText) -> None:
         self.text, self.settings, self.written = text, text.settings, text.written
         self.mistakes = Mistakes()
-        self.programs: dict[str, tuple[Source, Inputs]] = {}
+        self.recipes: dict[str, Recipe] = {}
         # Every file that the studies depend on, with its checksum where that is known.
         self.files: dict[Path, str | None] = {
             Path(p): None for p in self.settings.matrices.values()
@@ -55,6 +49,7 @@ class StudyBuilder:
         assert table is not None
         self.fits = [fit for fit in self.fits if fit.name in columns]
         self.used = list(dict.fromkeys(name for names in columns.values() for name in names))
+        self.whole = table.take(table.frame[self.used].notna().all(axis=1).to_numpy())
         studies = []
         with self.mistakes.at(self.written.locate("for_each")):
             for suffix, subset, rows in self._subsets(table):
@@ -78,31 +73,9 @@ class StudyBuilder:
 
     def _columns(self, fit: FitSettings, table: Table | None) -> list[str]:
         """The columns in which a gap costs a row. Checks all that needs no rows."""
-        if fit.settings.stan:
-            source = read_source(Path(fit.settings.stan))
-            inputs = Inputs(fit, source.info["inputs"])
-            self.programs[fit.name] = source, inputs
-            self.files |= dict.fromkeys(
-                [*source.files, *map(Path, filter(None, [fit.inputs_file]))]
-            )
-            return [] if table is None else [table.find(name) for name in inputs.columns(table)]
-        mistakes = Mistakes()
-        with mistakes.at(fit.locate("family")):
-            find_family(fit.settings.family)
-        with mistakes.at(fit.locate("priors")):
-            PriorBook(fit.prior_layers)
-        needed, optional = list[str](), list[str]()
-        with mistakes.at(fit.locate("formula")):
-            needed, optional = formula_columns(fit)
-        named = [(name, fit.locate("formula")) for name in [*needed, *optional]]
-        for key in ("center", "reference", "levels"):
-            named += [(name, fit.locate(key, name)) for name in getattr(fit.settings, key)]
-        if table is not None:
-            for name, place in named:
-                with mistakes.at(place):
-                    table.find(name)
-        mistakes.raise_any()
-        return [] if table is None else [table.find(name) for name in needed]
+        recipe = self.recipes[fit.name] = read_model(fit, table, self.settings.matrices)
+        self.files |= dict.fromkeys(recipe.files)
+        return recipe.columns
 
     def _subsets(self, table: Table) -> list[tuple[str, str, np.ndarray]]:
         """Each subset's suffix, its description and its rows."""
@@ -151,24 +124,23 @@ class StudyBuilder:
                 place, f"{study.table.name} has under 2 rows{reason}. Check the data."
             )
             return study
+        whole = self.whole if subset else study.table
         for fit in self.fits:
             place = fit.locate("stan" if fit.settings.stan else "formula")
             with self.mistakes.at(f"{place}: for {subset}" if subset else place):
-                model = self._model(fit, study.table)
+                model = self._model(fit, study.table, whole)
                 study.fits[fit.name] = FitPlan(fit.name, model, fit.settings, fit.base)
         if not self.mistakes.messages:
             check_references(study, self.text, self.fits, self.mistakes)
-            prior_alternatives(study, self.text, self.fits[0], self.mistakes)
+            prior_alternatives(study, self.text, self.fits[0], whole, self.mistakes)
         return study
 
-    def _model(self, fit: FitSettings, table: Table) -> Model:
+    def _model(self, fit: FitSettings, table: Table, whole: Table) -> Model:
         fitted = np.ones(len(table), dtype=bool)
         if fit.settings.filter:
             with at(fit.locate("filter")):
                 fitted = chosen_rows(table, fit.settings.filter)
-        if fit.settings.stan:
-            return ProgramModel(fit, *self.programs[fit.name], table.take(fitted))
-        return FormulaModel(fit, table, fitted, self.settings.matrices)
+        return self.recipes[fit.name].build(table, fitted, whole)
 
 
 def _file_name(text: str) -> str:

@@ -1,5 +1,6 @@
 """The rows that predictions are made for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,9 @@ from stanmake.data.functions import is_text
 from stanmake.data.levels import encode, find_level, label
 from stanmake.data.table import Table, same_name
 from stanmake.errors import Mistakes, UserError
-from stanmake.models.formula.model import FormulaModel
-from stanmake.models.formula.variables import FACTORS, ordered_levels
+from stanmake.models.base import Model, Outline, PredictorColumn
 from stanmake.study.load import StudyText
-from stanmake.study.schema import Settings, Span
+from stanmake.study.schema import Span
 
 MOST_POINTS = 50_000
 POINTS_IN_RANGE = 50
@@ -48,50 +48,24 @@ def _short(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else label(value)
 
 
-@dataclass
-class Column:
-    """A column that a model's predictions depend on."""
-
-    name: str
-    values: np.ndarray
-    is_category: bool
-    # Offsets and bounds are held, but have no effect of their own to draw.
-    is_swept: bool
-
-    def distinct(self, settings: Settings) -> np.ndarray:
-        codes, labels = encode(self.values)
-        value_of = dict(
-            zip(labels, self.values[np.unique(codes, return_index=True)[1]], strict=True)
-        )
-        levels = ordered_levels(self.values, self.name, settings)
-        return np.array([value_of[level] for level in levels], dtype=self.values.dtype)
-
-    def typical(self, settings: Settings) -> object:
-        return self.distinct(settings)[0] if self.is_category else float(self.values.mean())
+def own_groupings(outline: Outline, names: Iterable[str]) -> list[str]:
+    """The groupings whose levels a grid names. A predictor's value names no group."""
+    names, predictors = list(names), {column.name for column in outline.columns}
+    return [
+        grouping.name
+        for grouping in outline.groupings
+        if all(same_name(column, names) for column in grouping.columns)
+        and not predictors >= set(grouping.columns)
+    ]
 
 
-def model_columns(model: FormulaModel, table: Table) -> dict[str, Column]:
-    structure, columns = model.structure, dict[str, Column]()
-
-    def add(name: str, is_category: bool, is_swept: bool) -> None:
-        values = table.values(name, as_labels=True)
-        column = columns.setdefault(table.find(name), Column(name, values, False, is_swept))
-        column.is_category |= is_category or is_text(values) or values.dtype == bool
-
-    for variable in (v for predictor in structure.predictors for v in predictor.variables):
-        for name in variable.columns:
-            add(name, variable.function in FACTORS, True)
-    bounds = [structure.response.additions.get(end) for end in ("lb", "ub")]
-    for held in [*(offset for p in structure.predictors for offset in p.offsets), *bounds]:
-        for name in held.columns if held else []:
-            add(name, False, False)
-    return columns
-
-
-def sweeps(model: FormulaModel, settings: Settings, study: StudyText, table: Table) -> list[Sweep]:
-    columns = model_columns(model, table)
-    typical = {key: column.typical(settings) for key, column in columns.items()}
-    groups = {table.find(name) for term in model.structure.groups for name in term.columns}
+def sweeps(model: Model, study: StudyText, table: Table) -> list[Sweep]:
+    columns = {column.name: column for column in model.outline.columns}
+    typical = {
+        name: column.values[0] if column.is_category else float(table.values(name).mean())
+        for name, column in columns.items()
+    }
+    groups = {name for grouping in model.outline.groupings for name in grouping.columns}
 
     def sweep(axes: dict[str, np.ndarray]) -> Sweep:
         actual = {table.find(name): name for name in axes}
@@ -106,14 +80,14 @@ def sweeps(model: FormulaModel, settings: Settings, study: StudyText, table: Tab
 
     if study.settings.predict.grid:
         return [sweep(given_axes(study, table))]
-    swept = [column for column in columns.values() if column.is_swept]
-    return [sweep({c.name: _default_axis(c, settings, study)}) for c in swept] or [sweep({})]
+    swept = [column for column in columns.values() if not column.is_held]
+    return [sweep({c.name: _default_axis(c, table, study)}) for c in swept] or [sweep({})]
 
 
-def _default_axis(column: Column, settings: Settings, study: StudyText) -> np.ndarray:
+def _default_axis(column: PredictorColumn, table: Table, study: StudyText) -> np.ndarray:
     if column.is_category:
-        return column.distinct(settings)
-    values = column.values.astype(float)
+        return np.array(column.values, dtype=table.values(column.name, as_labels=True).dtype)
+    values = table.values(column.name).astype(float)
     ends = np.array([values.min(), values.max()])
     axis = ends if np.isin(values, ends).all() else np.linspace(ends[0], ends[1], POINTS_IN_RANGE)
     return _with_shown(axis, column.name, study)

@@ -10,7 +10,6 @@ from stanmake.analysis.study import FitPlan
 from stanmake.engine.sampling import Fit
 from stanmake.files import whole
 from stanmake.models.base import draw_count
-from stanmake.models.formula.model import FormulaModel
 
 FORMAT_VERSION = 1
 # Past this, the pointwise log-likelihood is left out of the file.
@@ -68,11 +67,7 @@ def write_netcdf(path: Path, plan: FitPlan, fit: Fit) -> None:
     if model.can.log_lik and len(rows) * count <= MOST_CELLS:
         log_lik = by_chain(model.log_lik(fit.draws, rows), "row")
         groups["log_likelihood"] = xarray.Dataset({response: log_lik}, sample | index)
-    observed: np.ndarray | None
-    if isinstance(model, FormulaModel):
-        observed = model.structure.response.raw
-    else:
-        observed = model.observed(fit.draws, np.random.default_rng(0))
+    observed = model.response_values
     if observed is not None:
         groups["observed_data"] = xarray.Dataset({response: ("row", observed[rows])}, index)
     with whole(path) as scratch:

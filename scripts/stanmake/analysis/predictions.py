@@ -3,35 +3,33 @@
 import numpy as np
 import pandas as pd
 
+from stanmake.analysis.grid import own_groupings
 from stanmake.analysis.study import FitPlan
 from stanmake.analysis.summaries import summarise
 from stanmake.data.expressions import evaluate, names_in, parse
 from stanmake.data.functions import DrawScope, as_numbers
 from stanmake.data.table import Table
 from stanmake.errors import UserError
-from stanmake.models.base import Draws, draw_count, row_blocks
-from stanmake.models.formula.expected import expected, new_rows
-from stanmake.models.formula.model import FormulaModel
+from stanmake.models.base import Draws, Model, draw_count, row_blocks
 
 VALUES = ["mean", "sd", "lower", "median", "upper"]
 OWN_COLUMNS = {"fit", "quantity", "varies", "shown", *VALUES}
 
 
-def expected_names(model: FormulaModel) -> list[str]:
-    if model.structure.is_ordinal:
-        return [f"expected[{level}]" for level in model.structure.response.levels]
-    return ["expected"]
+def expected_names(model: Model) -> list[str]:
+    return [f"expected[{level}]" for level in model.outline.outcomes] or ["expected"]
 
 
-def quantity_names(model: FormulaModel, quantities: dict[str, str]) -> list[str]:
+def quantity_names(model: Model, quantities: dict[str, str]) -> list[str]:
     return list(quantities) or expected_names(model)
 
 
 def quantity_draws(
-    model: FormulaModel, draws: Draws, grid: Table, quantities: dict[str, str]
+    model: Model, draws: Draws, grid: Table, quantities: dict[str, str]
 ) -> dict[str, np.ndarray]:
     """Each quantity as points by draws."""
-    means = expected(model.structure, new_rows(model.structure, grid), draws)
+    own = own_groupings(model.outline, grid.frame.columns)
+    means = model.predict(grid, draws, groups="typical", own=own)
     shape = (len(grid), draw_count(draws))
     values = dict(zip(expected_names(model), means.reshape(-1, *shape), strict=True))
     if not quantities:
@@ -50,7 +48,6 @@ def shown_draws(fit: FitPlan, draws: Draws, most: int = 60) -> dict[str, np.ndar
     """The draws at the points that the report prints, named like p[speed=22]."""
     found: dict[str, np.ndarray] = {}
     for sweep in fit.sweeps:
-        assert isinstance(fit.model, FormulaModel)
         points = np.flatnonzero(sweep.shown)[:most]
         for name, values in quantity_draws(
             fit.model, draws, sweep.table().take(points), fit.quantities
@@ -63,7 +60,6 @@ def shown_draws(fit: FitPlan, draws: Draws, most: int = 60) -> dict[str, np.ndar
 def prediction_table(fit: FitPlan, draws: Draws, interval: float) -> pd.DataFrame:
     parts = []
     for sweep in fit.sweeps:
-        assert isinstance(fit.model, FormulaModel)
         grid = sweep.table()
         by_quantity: dict[str, list[pd.DataFrame]] = {}
         for points in row_blocks(np.arange(len(grid)), draws):
@@ -86,15 +82,10 @@ def column_name(predictor: str) -> str:
     return f"predictor_{predictor}" if predictor in OWN_COLUMNS else predictor
 
 
-def observed_quantities(model: FormulaModel, quantities: dict[str, str]) -> dict[str, np.ndarray]:
+def observed_quantities(model: Model, quantities: dict[str, str]) -> dict[str, np.ndarray]:
     """Each row's own value of the quantities that are functions of `expected` alone."""
-    structure = model.structure
-    y, scale = structure.rows["y"], structure.response.scale
-    with np.errstate(all="ignore"):
-        raw = (scale.original(y) if scale else y) / structure.rows.get("trials", 1)
-    names = expected_names(model)
-    values = {name: 1.0 * (y == level) for level, name in enumerate(names, 1)}
-    values = values if structure.is_ordinal else {"expected": raw}
+    seen = np.atleast_2d(model.observations().values)
+    values = dict(zip(expected_names(model), seen, strict=True))
     trees = {name: parse(text, values) for name, text in quantities.items()}
     own = {name: tree for name, tree in trees.items() if set() < set(names_in(tree)) <= set(values)}
     found = {

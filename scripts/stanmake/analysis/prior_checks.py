@@ -24,12 +24,11 @@ class PriorCheck:
 def draw_from_prior(sampling: Sampling, store: Store, count: int) -> Draws:
     """Exactly, where the model can; otherwise by Stan with every row left out."""
     model, first = sampling.model, first_tuning(sampling.sampler)
-    try:
-        draws = model.prior_draws(count, np.random.default_rng(seed_for(first.seed, "prior")))
-    except UserError as error:
-        raise StanRefused(str(error)) from None
-    if draws is not None:
-        return draws
+    if model.draws_own_priors:
+        try:
+            return model.prior_draws(count, np.random.default_rng(seed_for(first.seed, "prior")))
+        except UserError as error:
+            raise StanRefused(str(error)) from None
     # Ten draws of the chain for each that is kept leaves them all but independent.
     length = max(first.draws, 10 * count // sampling.sampler.chains)
     tuning = replace(first, draws=length, seed=seed_for(first.seed, "prior"))

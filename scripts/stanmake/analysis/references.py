@@ -1,5 +1,6 @@
 """Checks that all a study names exists, by trying it on stand-in draws before any job starts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from stanmake.analysis.comparison import scored_models
@@ -7,11 +8,12 @@ from stanmake.analysis.folds import splits
 from stanmake.analysis.grid import sweeps
 from stanmake.analysis.hypotheses import evaluate_hypothesis
 from stanmake.analysis.predictions import quantity_draws, quantity_names
-from stanmake.analysis.study import FitPlan, Study
+from stanmake.analysis.study import Study
 from stanmake.analysis.two_samples import samples
+from stanmake.data.table import Table
 from stanmake.errors import Mistakes, UserError, suggest
-from stanmake.models.formula.model import FormulaModel
-from stanmake.models.formula.prior_book import is_valid_key
+from stanmake.models.base import Model, plain_key
+from stanmake.models.factory import read_model
 from stanmake.study.fits import FitSettings, PriorLayer
 from stanmake.study.load import StudyText
 
@@ -49,33 +51,31 @@ def _in_words(value: object) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _valid_keys(fit: FitPlan) -> list[str]:
-    return fit.model.structure.prior_keys if isinstance(fit.model, FormulaModel) else []
-
-
-def _check_layer(layer: PriorLayer, valid: list[str], owner: str, mistakes: Mistakes) -> None:
-    for key in (key for key in layer.priors if not is_valid_key(key, valid)):
+def _check_layer(layer: PriorLayer, valid: Sequence[str], owner: str, mistakes: Mistakes) -> None:
+    for key in (key for key in layer.priors if plain_key(key) not in map(plain_key, valid)):
         hint = suggest(key, valid) if valid else "A Stan program sets its own priors."
         mistakes.add(layer.places[key], f"the prior '{key}' matches nothing in {owner}. {hint}")
 
 
 def _check_priors(study: Study, fits: list[FitSettings], mistakes: Mistakes) -> None:
-    everywhere = [key for fit in study.fits.values() for key in _valid_keys(fit)]
+    everywhere = [key for fit in study.fits.values() for key in fit.model.prior_keys]
     _check_layer(fits[0].prior_layers[0], everywhere, "any model", mistakes)
     for fit in fits:
-        _check_layer(fit.prior_layers[-1], _valid_keys(study.fits[fit.name]), fit.name, mistakes)
+        _check_layer(
+            fit.prior_layers[-1], study.fits[fit.name].model.prior_keys, fit.name, mistakes
+        )
 
 
 def _check_predictions(study: Study, text: StudyText, mistakes: Mistakes) -> None:
     predict, locate = study.settings.predict, text.written.locate
-    formulas = [(f, f.model) for f in study.fits.values() if isinstance(f.model, FormulaModel)]
+    formulas = [(f, f.model) for f in study.fits.values() if f.model.can_predict]
     if not formulas and predict.model_fields_set:
         mistakes.add(locate("predict"), "predict needs a formula model. Use hypotheses instead.")
     before = len(mistakes.messages)
     failures: dict[str, list[UserError]] = {name: [] for name in predict.quantities}
     for fit, model in formulas:
         with mistakes.at(locate("predict", "grid") if predict.grid else locate("predict", "show")):
-            fit.sweeps = sweeps(model, fit.settings, text, study.table)
+            fit.sweeps = sweeps(model, text, study.table)
             draws = model.placeholder_draws()
             for sweep in fit.sweeps:
                 quantity_draws(model, draws, sweep.table(), {})
@@ -128,21 +128,22 @@ def _check_hypotheses(study: Study, text: StudyText, mistakes: Mistakes) -> None
 
 
 def prior_alternatives(
-    study: Study, text: StudyText, main: FitSettings, mistakes: Mistakes
+    study: Study, text: StudyText, main: FitSettings, whole: Table, mistakes: Mistakes
 ) -> None:
     """The main model under each set of priors that `prior_checks` names."""
     checks, locate = study.settings.prior_checks, text.written.locate
-    if not isinstance(study.main.model, FormulaModel):
+    if not study.main.model.draws_own_priors:
         if checks.implied or checks.curves:
             remedy = "For a Stan program, add a sensitivity variant with other inputs."
             mistakes.add(locate("prior_checks"), f"implied and curves need a formula. {remedy}")
         return
 
-    def under(priors: dict[str, str], place: str) -> FormulaModel:
+    def under(priors: dict[str, str], place: str) -> Model:
         layer = PriorLayer(priors, dict.fromkeys(priors, place), sweeps=True)
-        _check_layer(layer, _valid_keys(study.main), main.name, mistakes)
+        _check_layer(layer, study.main.model.prior_keys, main.name, mistakes)
         changed = replace(main, prior_layers=[*main.prior_layers, layer])
-        return FormulaModel(changed, study.table, study.main.model.fitted, study.settings.matrices)
+        recipe = read_model(changed, study.table, study.settings.matrices)
+        return recipe.build(study.table, study.main.model.fitted, whole)
 
     for name, priors in checks.curves.items():
         with mistakes.at(place := locate("prior_checks", "curves", name)):

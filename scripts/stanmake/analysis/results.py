@@ -17,7 +17,6 @@ from stanmake.analysis.sensitivity import sensitivity_table
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.analysis.two_samples import tests_table
 from stanmake.engine.sampling import Fit
-from stanmake.models.formula.model import FormulaModel
 
 
 @dataclass
@@ -103,7 +102,6 @@ class Results:
 
     def _observed(self) -> pd.DataFrame:
         study, main = self.study, self.study.main
-        assert isinstance(main.model, FormulaModel)
         table = study.table.frame[study.columns].reset_index(drop=True)
         for name, values in predictions.observed_quantities(main.model, main.quantities).items():
             table[f"observed_{name}" if name in table else name] = values

@@ -6,7 +6,6 @@ from stanmake.analysis.grid import Sweep
 from stanmake.data.source import Provenance
 from stanmake.data.table import Table, same_name
 from stanmake.models.base import Model, StanData
-from stanmake.models.formula.model import FormulaModel
 from stanmake.study.schema import StudySettings, Variant
 
 
@@ -52,8 +51,8 @@ class Study:
     # The columns that models and tests read.
     columns: list[str] = field(default_factory=list)
     # The main model under other priors: sets to draw curves from, and candidates by parameter.
-    prior_sets: dict[str, FormulaModel] = field(default_factory=dict)
-    candidates: dict[str, dict[str, FormulaModel]] = field(default_factory=dict)
+    prior_sets: dict[str, Model] = field(default_factory=dict)
+    candidates: dict[str, dict[str, Model]] = field(default_factory=dict)
     # For a subset of `for_each`: the whole study's name, and the subset in words.
     parent: str | None = None
     subset: str = ""

@@ -35,8 +35,8 @@ def check(study_file: str) -> None:
 
 
 def _describe(fit: FitPlan) -> list[str]:
-    model, settings = fit.model, fit.settings
-    what = settings.stan or f"{'; '.join(settings.formula or [])}  [{settings.family}]"
+    model = fit.model
+    what = f"{model.summary}  [{model.family}]" if model.family else model.summary
     variables = [v for v in model.variables(model.placeholder_draws()) if v.role != "latent"]
     names = [variable.name + "[...]" * bool(variable.axes) for variable in variables]
     priors = model.prior_rows()

@@ -124,6 +124,5 @@ def _failure(program: Program, console: str, error: Exception) -> UserError:
     reason = shorten(reason, 300).rstrip(".")
     if "Initialization failed" not in console:
         return StanRefused(f"{program.name} stopped. Stan says: {reason}.")
-    remedy = "Check that the parameters' bounds match their use, and the range of the inputs."
-    remedy = "Try the family's default link." if program.generated else remedy
+    remedy = program.advice_on_starting
     return StanRefused(f"{program.name} could not initialise. Stan says: {reason}. {remedy}")

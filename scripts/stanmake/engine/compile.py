@@ -14,12 +14,13 @@ from stanmake.models.base import Program
 from stanmake.toolchain import toolchain
 
 # Against Stan's defaults, these compile a quarter sooner and sample no slower.
-GENERATED_FLAGS = ["O=2", "CXXFLAGS_PROGRAM=-DSTAN_NO_RANGE_CHECKS -DNDEBUG"]
+UNCHECKED_FLAGS = ["O=2", "CXXFLAGS_PROGRAM=-DSTAN_NO_RANGE_CHECKS -DNDEBUG"]
 
 
 def _flags(program: Program) -> list[str]:
     """For make. Users' programs keep every check, and Stan's own defaults."""
-    return GENERATED_FLAGS * program.generated + ["STAN_THREADS=true"] * program.threaded
+    flags = [] if program.needs_checks else UNCHECKED_FLAGS
+    return [*flags, "STAN_THREADS=true"] if program.threaded else flags
 
 
 def build_key(program: Program) -> str:

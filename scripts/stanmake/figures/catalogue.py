@@ -9,8 +9,7 @@ from stanmake.analysis.predictions import quantity_names
 from stanmake.analysis.study import FigureEntry, FitPlan, Study
 from stanmake.data.functions import is_text
 from stanmake.errors import listing
-from stanmake.models.formula.families import find_family
-from stanmake.models.formula.model import FormulaModel
+from stanmake.models.base import Model
 from stanmake.report.wording import percent, typical
 
 SCORES = ("loo", "kfold", "group")
@@ -53,8 +52,7 @@ def _data(study: Study) -> Iterator[FigureEntry]:
         ):
             others = [name for name in study.columns if name != table.find(response)]
             by = [name for sweep in fit.sweeps for name in sweep.categories]
-            if isinstance(fit.model, FormulaModel):
-                by += [term.columns[0] for term in fit.model.structure.groups]
+            by += [grouping.columns[0] for grouping in fit.model.outline.groupings]
             by += [name for name in others if is_text(table.values(name, as_labels=True))]
             few = (name for name in by if table.frame[table.find(name)].nunique() <= MOST_BOXES)
             pairs.append((response, next(few, None)))
@@ -97,7 +95,7 @@ def _graphs(study: Study) -> Iterator[FigureEntry]:
 
 
 def _curve_caption(study: Study, fit: FitPlan) -> str:
-    sized = ", larger for more trials" * find_family(fit.settings.family).has_trials
+    sized = ", larger for more trials" if fit.model.outline.expected.per_trial else ""
     limited = study.settings.predict.limits or fit.quantities
     return (
         f"{typical(study, fit)} Thick lines and solid points are posterior means. Thin lines are "
@@ -109,7 +107,7 @@ def _curve_caption(study: Study, fit: FitPlan) -> str:
 def _estimates(study: Study) -> Iterator[FigureEntry]:
     interval, drawn = percent(study.settings.interval), set[tuple[str, ...]]()
     for fit in study.models:
-        if not isinstance(fit.model, FormulaModel):
+        if not fit.model.can_predict:
             continue
         fresh = [
             n for n, sweep in enumerate(fit.sweeps) if sweep.axes and tuple(sweep.axes) not in drawn
@@ -289,14 +287,14 @@ def _checks(study: Study) -> Iterator[FigureEntry]:
         )
 
 
-def prior_sets(study: Study) -> dict[str, FormulaModel]:
+def prior_sets(study: Study) -> dict[str, Model]:
     """The main model under its own priors, under further sets, and as each variant has it."""
     variants = {f.name: f.model for f in study.variants if f.base == study.main.name}
     sets = {study.main.name: study.main.model, **study.prior_sets, **variants}
     return {
         name: model
         for name, model in sets.items()
-        if isinstance(model, FormulaModel) and not model.why_no_prior_draws()
+        if model.can_predict and not model.why_no_prior_draws()
     }
 
 
@@ -386,13 +384,12 @@ def _sensitivity(study: Study) -> Iterator[FigureEntry]:
         involved,
     )
     for base in (fit for fit in study.models if fit.sweeps and fit.sweeps[0].axes):
-        assert isinstance(base.model, FormulaModel)
         quantities = quantity_names(base.model, base.quantities)[:3]
         alike = [
             fit.name
             for fit in study.variants
             if fit.base == base.name
-            and isinstance(fit.model, FormulaModel)
+            and fit.model.can_predict
             and list(fit.sweeps[0].axes) == list(base.sweeps[0].axes)
             and set(quantities) <= set(quantity_names(fit.model, fit.quantities))
         ]

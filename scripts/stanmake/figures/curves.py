@@ -12,7 +12,6 @@ from stanmake.analysis.study import FitPlan, Study
 from stanmake.data.levels import label
 from stanmake.data.table import Table, same_name
 from stanmake.figures import theme
-from stanmake.models.formula.families import find_family
 
 MOST_SERIES = 6
 MOST_POINTS = 200
@@ -65,7 +64,7 @@ def quantity_label(study: Study, fit: FitPlan, quantity: str) -> str:
     response = study.label(fit.model.response_name)
     if quantity != "expected":
         return f"P({response} = {quantity[len('expected[') : -1]})"
-    return f"{response}, expected" + " per trial" * find_family(fit.settings.family).has_trials
+    return f"{response}, expected" + (" per trial" if fit.model.outline.expected.per_trial else "")
 
 
 def frame(ax: Axes, layout: Layout, x_label: str, y_label: str, columns: int) -> None:

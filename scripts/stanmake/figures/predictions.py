@@ -10,9 +10,9 @@ from stanmake.analysis.predictions import observed_quantities, quantity_draws
 from stanmake.analysis.results import Results
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.analysis.summaries import summarise
-from stanmake.data.levels import encode, label
+from stanmake.data.levels import combine, encode, label
 from stanmake.figures import curves, theme
-from stanmake.models.formula.model import FormulaModel
+from stanmake.models.base import Model
 
 CURVES = 200
 MOST_DATA_POINTS = 2000
@@ -35,15 +35,8 @@ def draw(results: Results, panels: tuple[tuple[str, int, str], ...]) -> Figure:
         if len(fits) > 1:
             ax.set_title(theme.wrapped(name, 80 // columns))
             ax.set_ylim(axes[number - number % columns].get_ylim())
-    model = study.fits[fits[0]].model
-    by_group = (
-        isinstance(model, FormulaModel) and model.structure.groups and len(layout.series) == 1
-    )
-    title = (
-        study.label(model.structure.groups[0].name)
-        if by_group and isinstance(model, FormulaModel)
-        else None
-    )
+    groupings = study.fits[fits[0]].model.outline.groupings
+    title = study.label(groupings[0].name) if groupings and len(layout.series) == 1 else None
     theme.legend(figure, entries, title)
     return figure
 
@@ -51,7 +44,6 @@ def draw(results: Results, panels: tuple[tuple[str, int, str], ...]) -> Figure:
 def _panel(
     ax: Axes, results: Results, fit: FitPlan, layout: curves.Layout, quantity: str
 ) -> dict[str, Artist]:
-    assert isinstance(fit.model, FormulaModel)
     settings, draws = results.study.settings, results.fit(fit.name).draws
     series = {
         n: quantity_draws(fit.model, draws, grid, fit.quantities)[quantity]
@@ -99,7 +91,7 @@ def _panel(
 def _data(
     ax: Axes,
     study: Study,
-    model: FormulaModel,
+    model: Model,
     layout: curves.Layout,
     y: np.ndarray,
     by_group: bool,
@@ -115,16 +107,17 @@ def _data(
     rows = (
         rows if len(rows) <= MOST_DATA_POINTS else rng.choice(rows, MOST_DATA_POINTS, replace=False)
     )
-    trials = model.structure.rows.get("trials")
+    trials = model.observations().trials
     sizes = (
         np.full(len(y), 14.0 if len(rows) < 300 else 5.0)
         if trials is None
         else 8 + 110 * trials / trials.max()
     )
     colours, entries = np.full(len(y), theme.BLUE if by_group else theme.GREY), dict[str, Artist]()
-    groups = model.structure.groups
+    groups = model.outline.groupings
     if by_group and groups and len(groups[0].levels) <= len(theme.COLOURS):
-        colours = np.array(theme.COLOURS)[groups[0].index]
+        index = combine(study.table.values(name, as_labels=True) for name in groups[0].columns)[0]
+        colours = np.array(theme.COLOURS)[index]
         for level, colour in zip(groups[0].levels, theme.COLOURS, strict=False):
             entries[level] = Line2D([], [], ls="", marker="o", mfc="none", mec=colour, ms=5)
     low, high = ax.get_ylim()

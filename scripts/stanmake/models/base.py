@@ -1,17 +1,22 @@
 """The one interface behind which formula models and users' programs stand."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
+from stanmake.data.table import Table
+from stanmake.errors import UserError
 from stanmake.files import digest
 
 # Stan's variables by name. Draws lie along the last axis, one chain after another.
 Draws = dict[str, np.ndarray]
 StanData = dict[str, Any]
+# Whose effects a prediction has: see Model.predict.
+Groups = Literal["observed", "typical", "new", "averaged"]
 CELLS_AT_ONCE = 250_000
 
 
@@ -23,9 +28,14 @@ class Program:
     text: str
     variables: tuple[str, ...]
     generated: bool = False
+    # Users' programs keep every run-time check. One whose indices are sure can do without.
+    needs_checks: bool = True
     threaded: bool = False
     # Whether the text's lines are still those of the user's file.
     as_written: bool = False
+    advice_on_starting: str = (
+        "Check that the parameters' bounds match their use, and the range of the inputs."
+    )
 
     def locate(self, line: int) -> str:
         if self.as_written:
@@ -34,7 +44,7 @@ class Program:
 
     @property
     def key(self) -> str:
-        return digest(self.text, self.generated, self.threaded)
+        return digest(self.text, not self.needs_checks, self.threaded)
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,8 @@ class Variable:
     axes: dict[str, list[Any]] = field(default_factory=dict)
     # slope, intercept, scale, effect (of one group), latent or other
     role: str = "other"
+    # For a slope or an intercept: the link on whose scale it acts.
+    link: str = ""
 
     def flat(self) -> Iterator[tuple[str, np.ndarray]]:
         for index in np.ndindex(self.values.shape[:-1]):
@@ -93,7 +105,90 @@ class Variable:
             yield f"{self.name}[{','.join(labels)}]" if index else self.name, self.values[index]
 
 
+@dataclass(frozen=True)
+class PredictorColumn:
+    """A column of the table that predictions depend on, named as the table names it."""
+
+    name: str
+    # The parameters (mu, sigma...) in whose formulas it has an effect.
+    parameters: tuple[str, ...]
+    # A category's labels in order, the base first, and the same as the table's own values.
+    levels: tuple[str, ...] = ()
+    values: tuple[Any, ...] = ()
+    is_logged: bool = False
+    # A number that acts through jumps, as in I(depth > 30), which no derivative shows.
+    has_steps: bool = False
+
+    @property
+    def is_category(self) -> bool:
+        return bool(self.levels)
+
+    @property
+    def is_held(self) -> bool:
+        """Offsets and bounds enter predictions, but have no effect of their own."""
+        return not self.parameters
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """What group effects vary by: `site`, or `site:plot` with levels such as `A:1`."""
+
+    name: str
+    columns: tuple[str, ...]
+    levels: tuple[str, ...]
+    # Each row is a level of its own, unrelated to the others, so that it explains nothing.
+    is_row_effect: bool = False
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What `expected` is, always on the scale of the table's column."""
+
+    statistic: Literal["mean", "median"] = "mean"
+    per_trial: bool = False
+    # A probability or a proportion, which has odds. It is positive too.
+    is_probability: bool = False
+    is_positive: bool = False
+    # Whether the model is of the response's logarithm.
+    is_logged: bool = False
+    # For yes or no: the response's value whose probability it is.
+    event: str = ""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What a model predicts, and from which columns."""
+
+    columns: tuple[PredictorColumn, ...] = ()
+    # The sets of columns that share a term.
+    interactions: tuple[tuple[str, ...], ...] = ()
+    # Coarser ones first.
+    groupings: tuple[Grouping, ...] = ()
+    expected: Expected = Expected()
+    # Where `expected` is a probability for each level of the response: those levels.
+    outcomes: tuple[str, ...] = ()
+    # The parameters that have a formula, mu first, with their links; and those that have none.
+    modelled: Mapping[str, str] = field(default_factory=dict)
+    constants: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The table's rows beside `expected`. Each array has the rows along its last axis."""
+
+    # Per trial; or 0 and 1, as outcomes by rows. A censored row has the limit that it passed.
+    values: np.ndarray
+    # Weights times trials.
+    weights: np.ndarray
+    censored: np.ndarray
+    trials: np.ndarray | None = None
+    # Known standard errors, on the scale that the model is of.
+    errors: np.ndarray | None = None
+
+
 class Model(ABC):
+    """A model with its rows. What needs `can_predict` is empty, or refused, without it."""
+
     program: Program
     can: Abilities
     scoring: Scoring
@@ -106,7 +201,20 @@ class Model(ABC):
     is_discrete: bool
     # The names of the response's values, where those are categories.
     categories: tuple[str, ...] = ()
+    # The response as the table holds it, if that is known.
+    response_values: np.ndarray | None
     has_other_parameterisation = False
+    # The formulas, or the program's file; and the family, where it has one.
+    summary: str
+    family = ""
+    # Whether `prior_draws` works. Otherwise Stan draws them, by fitting no rows.
+    draws_own_priors = False
+    # The keys that `priors` may have.
+    prior_keys: tuple[str, ...] = ()
+    # How the user might end divergences, as the object of "Try".
+    advice_on_divergences = "firmer priors on the standard deviations, or fewer group-level terms"
+    can_predict = False
+    outline = Outline()
 
     @abstractmethod
     def stan_data(self, keep: np.ndarray | None = None, other_form: bool = False) -> StanData:
@@ -141,9 +249,63 @@ class Model(ABC):
     @abstractmethod
     def graph(self) -> list[Node]: ...
 
-    def prior_draws(self, count: int, rng: np.random.Generator) -> Draws | None:
-        """Exact draws from the prior, or None where only Stan can make them."""
+    def equations(self) -> list[tuple[str, str, str]]:
+        """Lines of left side, relation and right side. With none, the program says it all."""
+        return []
+
+    def predict(
+        self,
+        table: Table,
+        draws: Draws,
+        of: str = "expected",
+        groups: Groups = "observed",
+        own: Collection[str] = (),
+        members: Table | None = None,
+        seed: int = 0,
+    ) -> np.ndarray:
+        """Rows by draws, for any rows. With outcomes, `expected` is outcomes by rows by draws.
+
+        `of` is `expected`; `linear`, the mean's linear predictor; a parameter such as `mu` or
+        `sigma`; `observation`, a new response on the table's own scale (categories are numbered:
+        from 1 if ordered, else from 0); or `observation_per_trial`. Trials and standard errors
+        are the table's, or typical ones where it has no such column.
+
+        `groups` is `observed` (each row's own effects), `typical` (zero), `new` (drawn afresh for
+        each distinct label, or once for all rows where there is no such column) or `averaged`
+        (over the groups' distribution, with no noise). The groupings named in `own` keep their
+        observed effects in any case.
+
+        Rows' labels are read from `members`, by default `table` itself: so a column that is both
+        a predictor and a group can change as one and not as the other. A label's new effect
+        depends on `seed` alone, so blocks of rows agree. Give each block of draws its own seed.
+        """
+        raise UserError(f"{self.summary} cannot predict for new rows. That needs a formula.")
+
+    def observations(self) -> Observations:
+        raise UserError(f"{self.summary} has no expected response. That needs a formula.")
+
+    def moments(self, draws: Draws, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """These rows' mean and variance (per trial) on the model's scale, where it has them."""
         return None
+
+    def variance_components(self, draws: Draws) -> dict[str, np.ndarray]:
+        """Draws of `fixed`, each grouping's and `residual` variance, on the mean's link scale.
+
+        They follow Nakagawa, Johnson and Schielzeth (2017), averaged over the fitted rows.
+        """
+        return {}
+
+    def group_totals(self, draws: Draws) -> list[Variable]:
+        """Each block of group effects plus the coefficient that it varies."""
+        return []
+
+    def saved(self) -> dict[str, Any] | None:
+        """Plain JSON data, from which `factory.restore` predicts."""
+        return None
+
+    def prior_draws(self, count: int, rng: np.random.Generator) -> Draws:
+        """Exact draws from the prior, for a model that `draws_own_priors`."""
+        raise UserError(f"only Stan can draw from the priors of {self.summary}.")
 
     def prior_rows(self) -> list[PriorRow]:
         return []
@@ -164,6 +326,24 @@ class Model(ABC):
         """What an expression may name: parameters, and whole arrays of them."""
         whole = {variable.name: variable.values for variable in self.variables(draws)}
         return whole | self.parameters(draws)
+
+
+class Recipe(ABC):
+    """A model's settings, checked as far as they can be without its rows."""
+
+    # The table's columns in which a gap costs a row.
+    columns: list[str]
+    # What the model is read from, besides the study's file, table and matrices.
+    files: list[Path]
+
+    @abstractmethod
+    def build(self, table: Table, fitted: np.ndarray, whole: Table) -> Model:
+        """For a subset of `for_each`, base levels and scaling come from `whole`."""
+
+
+def plain_key(key: str) -> str:
+    """A prior's key, in the form in which keys are compared."""
+    return key.replace(" ", "").replace("`", "")
 
 
 def draw_count(draws: Draws) -> int:

@@ -9,7 +9,6 @@ from stanmake.analysis.predictions import shown_draws
 from stanmake.analysis.results import Results
 from stanmake.analysis.summaries import summarise
 from stanmake.errors import counted
-from stanmake.models.formula.model import FormulaModel
 from stanmake.report.finding import MOST_TOLD, Finding
 from stanmake.report.wording import chance, number, percent
 
@@ -34,20 +33,19 @@ def effects(results: Results) -> Iterator[Finding]:
         return _with_interval(summarise(values[None], interval).iloc[0], interval)
 
     slopes = [v for v in main.model.variables(draws) if v.role == "slope"]
-    if not slopes or not isinstance(main.model, FormulaModel):
+    if not slopes:
         first = list(main.model.parameters(draws, effects=False).items())[:MOST_TOLD]
         estimates = "; ".join(f"{name} is {told(values)}" for name, values in first)
         yield from [_marked(results, main.name, "Effect", f"In {main.name}, {estimates}.")] * bool(
             first
         )
         return
-    links = {n: p.link for p in main.model.structure.predictors for n in p.names}
     for slope in sorted(slopes, key=lambda v: -abs(v.values.mean()) / (v.values.std() or 1))[
         :MOST_TOLD
     ]:
         above = float(np.mean(slope.values > 0))
         sure, side = max(above, 1 - above), "positive" if above > 0.5 else "negative"
-        scale = "" if links[slope.name] == "identity" else f" on the {links[slope.name]} scale"
+        scale = "" if slope.link == "identity" else f" on the {slope.link} scale"
         verdict = "It is" if sure > (1 + interval) / 2 else "Its direction is not settled: it is"
         text = f"In {main.name}, the coefficient of {slope.name} is {told(slope.values)}{scale}. "
         yield _marked(

@@ -5,8 +5,6 @@ from pathlib import Path
 
 from stanmake.analysis.results import Results
 from stanmake.analysis.study import FitPlan
-from stanmake.models.formula.describe import equations
-from stanmake.models.formula.model import FormulaModel
 from stanmake.report.finding import Finding
 from stanmake.report.methods import methods_paragraph, versions
 from stanmake.report.rendering import picture, render
@@ -40,12 +38,10 @@ class Described:
 
 
 def _described(fit: FitPlan) -> Described:
-    if isinstance(fit.model, FormulaModel):
-        return Described(
-            fit.name, "; ".join(fit.settings.formula or []), equations(fit.model.structure), "", {}
-        )
-    missing = {name: WOULD_ADD[name] for name, has in asdict(fit.model.can).items() if not has}
-    return Described(fit.name, str(fit.settings.stan), [], fit.model.program.text, missing)
+    model, equations = fit.model, fit.model.equations()
+    missing = {name: WOULD_ADD[name] for name, has in asdict(model.can).items() if not has}
+    program = "" if equations else model.program.text
+    return Described(fit.name, model.summary, equations, program, missing)
 
 
 def write_report(path: Path, results: Results, findings: list[Finding]) -> None:

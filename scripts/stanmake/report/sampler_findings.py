@@ -60,6 +60,5 @@ def _advice(plan: FitPlan, fit: Fit) -> str:
             " the data do not determine; try firmer priors or a simpler model."
         )
     if fit.diagnosis.divergences:
-        own = "" if plan.model.program.generated else "a non-centred form of the program, "
-        return f"Try {own}firmer priors on the standard deviations, or fewer group-level terms."
+        return f"Try {plan.model.advice_on_divergences}."
     return "Try more draws under sampler, firmer priors, or centring the predictors."

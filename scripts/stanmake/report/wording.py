@@ -2,10 +2,9 @@
 
 import math
 
+from stanmake.analysis.grid import own_groupings
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.errors import counted, listing
-from stanmake.models.formula.expected import is_median
-from stanmake.models.formula.model import FormulaModel
 
 METHODS = {
     "loo": "leave-one-out cross-validation",
@@ -59,15 +58,14 @@ def rows_left_out(study: Study) -> str:
 
 def typical(study: Study, fit: FitPlan) -> str:
     """What `expected` means for a fit."""
-    assert isinstance(fit.model, FormulaModel)
-    structure = fit.model.structure
-    swept = {study.table.find(name) for sweep in fit.sweeps for name in sweep.axes}
-    zeroed = {
-        t.name: None for t in structure.groups if not swept >= set(map(study.table.find, t.columns))
-    }
-    text = f"Predictions rest on the {'median' if is_median(structure) else 'mean'} response"
-    text = "Predictions rest on each level's probability" if structure.is_ordinal else text
-    text += " per trial" * structure.family.has_trials
+    outline = fit.model.outline
+    swept = [name for sweep in fit.sweeps for name in [*sweep.axes, *sweep.held]]
+    own = own_groupings(outline, swept)
+    zeroed = [grouping.name for grouping in outline.groupings if grouping.name not in own]
+    text = f"Predictions rest on the {outline.expected.statistic} response"
+    text = "Predictions rest on each level's probability" if outline.outcomes else text
+    if outline.expected.per_trial:
+        text += " per trial"
     if zeroed:
         text += f" for a typical {listing(zeroed)}, whose group effects are zero"
     if any(sweep.held for sweep in fit.sweeps):

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from stanmake.data.table import Table
-from stanmake.models.base import Draws
 from stanmake.models.formula.families.base import LimitableFamily, Values
 from stanmake.models.formula.likelihood import ends
 from stanmake.models.formula.limits import mean_between
@@ -21,20 +19,10 @@ def is_median(structure: Structure) -> bool:
     return structure.family.name != "gaussian" or bool(structure.rows.keys() & {"se", "cut_low"})
 
 
-def new_rows(structure: Structure, table: Table) -> Rows:
-    rows = structure.predictor_rows(table) | structure.response.truncation(table)
-    if "cut_low" in rows and "trials" in structure.rows:
-        rows["trials"] = np.full(len(table), np.ceil(np.median(structure.rows["trials"])))
-    if "se" in structure.rows:
-        rows["se"] = np.full(len(table), structure.rows["se"].mean())
-    return rows
-
-
-def expected(structure: Structure, rows: Rows, draws: Draws) -> np.ndarray:
+def expected(structure: Structure, rows: Rows, values: Values) -> np.ndarray:
     """Rows by draws; for ordered categories, levels by rows by draws."""
     family, scale = structure.family, structure.response.scale
     with np.errstate(all="ignore"):
-        values = structure.values(rows, draws)
         if scale and is_median(structure):
             return scale.original(_median(structure, rows, values))
         if scale and not scale.is_linear:

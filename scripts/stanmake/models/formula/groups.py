@@ -8,6 +8,8 @@ import numpy as np
 from stanmake.data.levels import combine, label, recode
 from stanmake.data.table import Table
 from stanmake.errors import UserError, suggest
+from stanmake.files import seed_for
+from stanmake.models.base import Draws
 from stanmake.models.formula.design import Design
 from stanmake.models.formula.matrices import covariance_root
 from stanmake.models.formula.prior_book import PriorBook
@@ -114,10 +116,30 @@ class GroupTerm:
         start = self.first_effect + column * len(self.levels)
         return slice(start, start + len(self.levels))
 
-    def index_for(self, table: Table) -> np.ndarray | None:
-        """New rows' levels, or None where the table does not name the group."""
-        if not all(map(table.has, self.columns)):
-            return None
-        parts = zip(*(table.values(column) for column in self.columns), strict=True)
-        labels = np.array([":".join(map(label, row)) for row in parts], dtype=object)
-        return recode(labels, self.levels, self.name)
+    def _labels(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        values = [table.values(column, as_labels=True) for column in self.columns]
+        index, first = combine(values)
+        labels = [":".join(label(column[row]) for column in values) for row in first]
+        return index, np.array(labels, dtype=object)
+
+    def index_for(self, table: Table) -> np.ndarray:
+        index, labels = self._labels(table)
+        return recode(labels, self.levels, self.name)[index]
+
+    def _covariance_root(self, draws: Draws) -> np.ndarray:
+        sds = draws["scalars"][self.first_block : self.first_block + len(self.terms)]
+        size = 1 if self.root is None else np.sqrt(np.mean(np.sum(self.root**2, axis=1)))
+        return size * sds[:, None] * self.cor_root(draws["partial_cor"])
+
+    def variance(self, slopes: np.ndarray, draws: Draws) -> np.ndarray:
+        return (np.einsum("im,mks->iks", slopes, self._covariance_root(draws)) ** 2).sum(axis=1)
+
+    def new_effects(self, slopes: np.ndarray, table: Table, draws: Draws, seed: int) -> np.ndarray:
+        index, labels = np.zeros(len(slopes), dtype=int), np.array([""], dtype=object)
+        if all(map(table.has, self.columns)):
+            index, labels = self._labels(table)
+        root = self._covariance_root(draws)
+        generators = (np.random.default_rng(seed_for(seed, self.names("r"), n)) for n in labels)
+        standard = np.array([rng.standard_normal(root.shape[1:]) for rng in generators])
+        effects = np.einsum("mks,jks->jms", root, standard)
+        return np.einsum("im,ims->is", slopes, effects[index])

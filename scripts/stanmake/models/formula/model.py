@@ -1,7 +1,7 @@
 """A formula model, behind the interface that all models share."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from stanmake.files import digest
 from stanmake.models.base import (
     Abilities,
     Draws,
+    Groups,
     Model,
     Node,
+    Observations,
     PriorRow,
     Scoring,
     StanData,
@@ -21,6 +23,8 @@ from stanmake.models.base import (
 from stanmake.models.formula import describe
 from stanmake.models.formula.condense import sampled_family
 from stanmake.models.formula.likelihood import log_likelihood, simulate
+from stanmake.models.formula.outline import outline
+from stanmake.models.formula.prediction import predict
 from stanmake.models.formula.prior_draws import draw_priors
 from stanmake.models.formula.stan_data import stan_data
 from stanmake.models.formula.stan_program import assemble, choose_pieces
@@ -30,6 +34,8 @@ from stanmake.study.fits import FitSettings
 
 class FormulaModel(Model):
     can = Abilities()
+    can_predict = True
+    draws_own_priors = True
 
     def __init__(
         self, fit: FitSettings, table: Table, fitted: np.ndarray, matrices: Mapping[str, str]
@@ -37,6 +43,11 @@ class FormulaModel(Model):
         self.structure = structure = Structure(fit, table, matrices)
         self.rows, self.fitted = len(table), fitted
         self.response_name = structure.response.column
+        self.response_values = structure.response.raw
+        self.summary = "; ".join(structure.formulas)
+        self.family = structure.family.name
+        self.prior_keys = tuple(structure.prior_keys)
+        self.outline = outline(structure, table, fit.settings)
         self.pieces = choose_pieces(structure, sampled_family(structure))
         self.program = assemble(self.pieces)
         self.has_other_parameterisation = bool(structure.groups)
@@ -100,9 +111,8 @@ class FormulaModel(Model):
             for name, column, values in zip(
                 predictor.names, predictor.columns, reported, strict=True
             ):
-                found.append(
-                    Variable(name, values, role="slope" if column.variables else "intercept")
-                )
+                role = "slope" if column.variables else "intercept"
+                found.append(Variable(name, values, role=role, link=predictor.link))
         if structure.is_ordinal:
             thresholds = found[0].values + structure.steps(scalars)
             numbers = {"threshold": list(range(1, len(thresholds) + 1))}
@@ -177,6 +187,44 @@ class FormulaModel(Model):
         other.structure = copy.copy(self.structure)
         other.structure.rows = self.structure.rows | {"y": values}
         return other
+
+    def equations(self) -> list[tuple[str, str, str]]:
+        return describe.equations(self.structure)
+
+    def predict(
+        self,
+        table: Table,
+        draws: Draws,
+        of: str = "expected",
+        groups: Groups = "observed",
+        own: Collection[str] = (),
+        members: Table | None = None,
+        seed: int = 0,
+    ) -> np.ndarray:
+        members = table if members is None else members
+        return predict(self.structure, table, draws, of, groups, own, members, seed)
+
+    def observations(self) -> Observations:
+        rows = self.structure.rows
+        trials, ones = rows.get("trials"), np.ones(self.rows)
+        with np.errstate(all="ignore"):
+            values = self._original(rows["y"]) / rows.get("trials", 1)
+        if outcomes := self.outline.outcomes:
+            values = 1.0 * np.equal.outer(np.arange(1, len(outcomes) + 1), rows["y"])
+        weights = rows.get("weights", ones) * rows.get("trials", 1)
+        return Observations(
+            values, weights, rows.get("censored", ones == 0), trials, rows.get("se")
+        )
+
+    def moments(self, draws: Draws, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        structure = self.structure
+        if structure.is_ordinal or "cut_low" in structure.rows:
+            return None
+        part = take(structure.rows, rows)
+        with np.errstate(all="ignore"):
+            values = structure.values(part, draws)
+            trials = part.get("trials", np.ones(len(rows))).clip(1)[:, None]
+            return structure.family.mean(values), structure.family.variance(values) / trials**2
 
     def graph(self) -> list[Node]:
         return describe.graph(self.structure)

@@ -165,7 +165,7 @@ class Predictor:
             values = term.slopes if table is None else term.design.matrix(table)
             for column in range(len(term.terms)):
                 start = term.effects(column).start
-                levels.append(np.full(len(matrix), no_effect) if index is None else start + index)
+                levels.append(start + index)
                 slopes.append(values[:, column])
         shape = (len(levels), len(matrix))
         return {

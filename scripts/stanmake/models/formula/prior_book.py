@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stanmake.errors import Mistakes, UserError
+from stanmake.models.base import plain_key
 from stanmake.models.formula.priors import Prior, read_prior
 from stanmake.study.fits import PriorLayer
 
@@ -57,17 +58,9 @@ class PriorBook:
 
     def _latest(self, names: Sequence[str]) -> Entry | None:
         self.valid |= dict.fromkeys(names)
-        found = [entry for entry in self.entries if _plain(entry.key) in map(_plain, names)]
+        found = [entry for entry in self.entries if plain_key(entry.key) in map(plain_key, names)]
         rivals = [entry for entry in found if entry.layer == found[-1].layer]
-        if len({(_plain(entry.key), entry.prior) for entry in rivals}) > 1:
+        if len({(plain_key(entry.key), entry.prior) for entry in rivals}) > 1:
             keys = " and ".join(entry.key for entry in rivals)
             raise rivals[-1].refuse(f"{keys} set the same prior. Keep one.")
         return found[-1] if found else None
-
-
-def is_valid_key(key: str, valid: Sequence[str]) -> bool:
-    return _plain(key) in map(_plain, valid)
-
-
-def _plain(key: str) -> str:
-    return key.replace(" ", "").replace("`", "")

@@ -77,6 +77,7 @@ class Response:
 
     def _read(self, table: Table, settings: Settings) -> np.ndarray:
         values = self.expression.values(table)
+        self.is_truth = values.dtype == bool
         is_column = isinstance(self.expression.tree, ast.Name)
         # A count or a category worked out from columns has no scale to go back to.
         self.scale = None
@@ -127,6 +128,17 @@ class Response:
                 ~holds(known[name]), f"{name}({text}) must be {words}. Correct these rows."
             )
         return known
+
+    def known_or_typical(self, table: Table) -> Rows:
+        rows = {}
+        for name in {"trials", "se"} & self.additions.keys():
+            if all(map(table.has, self.additions[name].columns)):
+                rows[name] = self.additions[name].numbers(table)
+            else:
+                own = self.rows[name]
+                typical = own.mean() if name == "se" else np.ceil(np.median(own))
+                rows[name] = np.full(len(table), typical)
+        return rows
 
     def truncation(self, table: Table) -> Rows:
         """The interval (cut_low, cut_high], open where it cuts nothing off."""

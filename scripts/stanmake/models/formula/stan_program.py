@@ -86,4 +86,12 @@ def assemble(pieces: Pieces) -> Program:
     )
     name = f"{pieces.family}.stan"
     variables = ("coefficients", "scalars", "partial_cor", "effects", "latent")
-    return Program(name, text, variables, generated=True, threaded=pieces.threaded)
+    return Program(
+        name,
+        text,
+        variables,
+        generated=True,
+        needs_checks=False,
+        threaded=pieces.threaded,
+        advice_on_starting="Try the family's default link.",
+    )

@@ -27,9 +27,12 @@ BOUNDED = ("LowerUpper", "Simplex", "UnitVector", "CholeskyCorr", "Correlation")
 
 
 class ProgramModel(Model):
+    advice_on_divergences = f"a non-centred form of the program, {Model.advice_on_divergences}"
+
     def __init__(self, fit: FitSettings, source: Source, inputs: Inputs, table: Table) -> None:
         self.names = names = fit.settings.names
         self.file, self.text = str(fit.settings.stan), source.text
+        self.summary = self.file
         outputs = {n: kind for block in OUTPUT_BLOCKS for n, kind in source.info[block].items()}
         self.outputs = {n: kind for n, kind in outputs.items() if kind["type"] in ("int", "real")}
         self.free = list(source.info["parameters"])
@@ -110,6 +113,7 @@ class ProgramModel(Model):
             self.response_input, raw = modelled[0], vectors[modelled[0]].astype(float)
             self.response_name = modelled[0]
         response = vectors.get(self.response_input or "")
+        self.response_values = None if response is None else response.astype(float)
         self.is_discrete = response is not None and response.dtype.kind == "i"
         identity = digest(
             raw if raw is not None else [vectors[name] for name in modelled] or self.data
@@ -177,12 +181,13 @@ class ProgramModel(Model):
         return draws[self.names.y_rep][rows]
 
     def observed(self, draws: Draws, rng: np.random.Generator) -> np.ndarray | None:
-        return self.data[self.response_input].astype(float) if self.response_input else None
+        return self.response_values
 
     def with_response(self, values: np.ndarray) -> "ProgramModel":
         other = copy.copy(self)
         kind = int if self.is_discrete else float
         other.data = self.data | {str(self.response_input): values.astype(kind)}
+        other.response_values = values.astype(float)
         return other
 
     def graph(self) -> list[Node]:

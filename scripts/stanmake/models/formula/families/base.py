@@ -79,6 +79,8 @@ class Family:
     support: Support
     parameters: tuple[Parameter, ...] = ()
     has_trials = False
+    # Whether the mean is a straight line in mu, so that averaging mu averages it.
+    mean_is_affine = True
     # Responses that have a probability of their own, apart from the rest of the distribution.
     atoms: tuple[float, ...] = ()
 

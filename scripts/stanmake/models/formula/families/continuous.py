@@ -69,6 +69,7 @@ class Student(LimitableFamily):
 
 class Lognormal(LimitableFamily):
     name = "lognormal"
+    mean_is_affine = False
     links = ("identity",)
     support = POSITIVE
     parameters = (SIGMA,)

@@ -25,6 +25,9 @@ class _Mixture(Family):
         self.links = base.links
         self.parameters = (*base.parameters, *map(probability, self.chances))
         self.support = base.support
+        # A hurdle rescales counts by their chance of passing zero, which depends on mu.
+        rescales = self.prefix == "hurdle" and base.support.discrete
+        self.mean_is_affine = base.mean_is_affine and not rescales
         if not base.support.discrete:
             high = base.support.high
             words = "0 or more" if np.isinf(high) else "from 0 to 1"

@@ -1,6 +1,5 @@
 """Probabilities and summaries of expressions of parameters."""
 
-import ast
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from stanmake.analysis.study import FitPlan
 from stanmake.analysis.summaries import summarise
 from stanmake.data.expressions import evaluate, is_condition, is_true, parse
 from stanmake.data.functions import DrawScope, as_numbers
+from stanmake.data.nodes import COMPARISONS, Call, Node, function_name, parts_of
 from stanmake.engine.diagnosis import monte_carlo_error
 from stanmake.engine.sampling import Fit
 from stanmake.errors import UserError
@@ -28,25 +28,31 @@ class Hypothesis:
 def evaluate_hypothesis(text: str, parameters: dict[str, np.ndarray]) -> Hypothesis:
     tree, scope = parse(text, parameters), DrawScope(parameters)
 
-    def one_a_draw(node: ast.expr) -> np.ndarray:
+    def one_a_draw(node: Node) -> np.ndarray:
         values = as_numbers(evaluate(node, scope), text)
         if values.ndim != 1:
             raise UserError(f"{text} must give one number for each draw. Name a single parameter.")
         return values
 
-    comparisons = [
-        op for node in ast.walk(tree) if isinstance(node, ast.Compare) for op in node.ops
-    ]
-    if isinstance(tree, ast.Compare) and any(isinstance(op, ast.Eq) for op in comparisons):
+    if function_name(tree) == "==":
         raise UserError(f"{text}: an exact value has no probability. Use < or >, or a range.")
-    if isinstance(tree, ast.Compare):
-        left, right = tree.left, tree.comparators[0]
-        summarised = ast.BinOp(left, ast.Sub(), right) if len(tree.ops) == 1 else right
-        what = ast.unparse(summarised).removesuffix(" - 0").replace(" ** ", "^")
+    if summarised := _compared(tree):
+        what = str(summarised).removesuffix(" - 0")
         return Hypothesis(is_true(one_a_draw(tree), tree), one_a_draw(summarised), what)
     if is_condition(tree):
         return Hypothesis(is_true(one_a_draw(tree), tree), None)
     return Hypothesis(None, one_a_draw(tree), text)
+
+
+def _compared(tree: Node) -> Node | None:
+    """Left minus right; or the middle of a range, such as -1 < x < 1."""
+    parts = parts_of(tree)
+    if function_name(tree) in COMPARISONS:
+        return Call("-", parts)
+    if function_name(tree) == "&" and all(function_name(part) in COMPARISONS for part in parts):
+        (_, middle), (again, _) = map(parts_of, parts)
+        return middle if middle == again else None
+    return None
 
 
 def fit_hypotheses(plan: FitPlan, fit: Fit) -> dict[str, Hypothesis]:

@@ -1,19 +1,20 @@
 """A sensible first model for a table."""
 
-import keyword
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from stanmake.data.expressions import CONSTANTS, parse
-from stanmake.data.functions import is_text
+from stanmake.data.expressions import as_column
+from stanmake.data.functions import TableScope, is_text
 from stanmake.data.levels import encode
+from stanmake.data.nodes import Name
+from stanmake.data.parser import read_tree
 from stanmake.data.table import Table
 from stanmake.errors import UserError, counted, listing
-from stanmake.models.formula.syntax import read_formula
-from stanmake.models.formula.variables import Expression
+from stanmake.models.formula.syntax import FormulaSyntax, claim, read_formula
 
 MOST_PREDICTORS = 2
 MOST_CATEGORIES = 5
@@ -41,17 +42,21 @@ def describe_column(table: Table, name: str) -> str:
 def choose_model(table: Table, formula: str | None, family: str | None) -> Iterator[FirstModel]:
     """Candidates, best first. A guess gives way to simpler ones."""
     for text in [formula] if formula else _guesses(table):
-        left, _, right = text.partition("~")
-        baseline = f"{left.strip()} ~ 1" if right.strip() != "1" else None
-        offsets = "".join(f" + offset({offset})" for offset in read_formula(text).offsets)
-        yield FirstModel(text, family or _family(table, text), baseline and baseline + offsets)
+        syntax = read_formula(text)
+        yield FirstModel(text, family or _family(table, syntax), _baseline(syntax))
 
 
-def _family(table: Table, formula: str) -> str:
-    syntax = read_formula(formula)
+def _baseline(syntax: FormulaSyntax) -> str | None:
+    offsets, terms = claim(syntax.terms, "offset")
+    if not any(terms):
+        return None
+    return " + ".join([f"{syntax.left_as_typed} ~ 1", *(offset.typed for offset in offsets)])
+
+
+def _family(table: Table, syntax: FormulaSyntax) -> str:
     if "trials" in syntax.additions:
         return "binomial"
-    values = Expression(parse(syntax.left)).values(table)
+    values = as_column(syntax.left, TableScope(table))
     values = values[pd.notna(values)]
     if is_text(values) or np.isin(values, (0, 1)).all():
         return "bernoulli"
@@ -91,5 +96,7 @@ def _is_row_number(column: pd.Series) -> bool:
 
 
 def _typed(name: str) -> str:
-    is_plain = name.isidentifier() and not keyword.iskeyword(name) and name not in CONSTANTS
-    return name if is_plain else f"`{name}`"
+    with suppress(UserError):
+        if name.isidentifier() and read_tree(name) == Name(name):
+            return name
+    return f"`{name}`"

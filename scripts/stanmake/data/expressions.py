@@ -1,224 +1,273 @@
-"""The one expression language: Python's syntax, worked out on whole columns or on draws."""
+"""The one expression language, worked out on whole columns or on draws."""
 
-import ast
-import operator
-import re
+import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stanmake.data.functions import ELEMENTWISE, FUNCTIONS, Scope, as_numbers, is_text
+from stanmake.data.categories import as_character
+from stanmake.data.comparisons import (
+    MEMBERSHIPS,
+    ORDERINGS,
+    TESTS,
+    compare,
+    refuse_unknown,
+    spelled_as,
+    texts_in,
+    with_gaps,
+)
+from stanmake.data.functions import (
+    BUILT_IN,
+    GENERAL,
+    LABELLING,
+    NUMERIC,
+    SUMMARIES,
+    Scope,
+    TableScope,
+    as_numbers,
+    is_text,
+    names_a_column,
+)
+from stanmake.data.nodes import Call, Constant, Name, Node, flag, function_name, walk
+from stanmake.data.parser import read_tree
 from stanmake.errors import UserError, shorten, suggest
 
 LONGEST = 5000
-# As in R, & and | bind more loosely than a comparison.
-SPELLINGS = {"^": "**", "&&": " and ", "&": " and ", "||": " or ", "|": " or ", "%in%": " in "}
-SPELLINGS |= {"!=": "!=", "!": " not ", "~": " not ", "−": "-", "≥": ">=", "≤": "<="}
-CONSTANTS = {"TRUE": True, "FALSE": False, "true": True, "false": False}
-TOKEN = re.compile(
-    r"""(?P<text>"[^"]*"|'[^']*')|[“‘](?P<curly>[^”’]*)[”’]|`(?P<odd>[^`]+)`"""
-    r"|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<word>[^\W\d][\w.]*)"
-    rf"|(?P<symbol>{'|'.join(map(re.escape, SPELLINGS))})|(?P<other>.)",
-    re.DOTALL,
-)
-KEYWORDS = {"and", "or", "not", "in", "if", "else", "True", "False"}
-ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.Pow: np.power,
-    ast.Mod: np.mod,
-    ast.FloorDiv: np.floor_divide,
+ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    **dict.fromkeys(("%", "%%"), np.mod),
+    **dict.fromkeys(("//", "%/%"), np.floor_divide),
 }
-COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
+CONNECTIVES = ("&", "|", "||", "!")
+CHOICES = ("ifelse", "if_else")
+FUNCTIONS = NUMERIC | GENERAL | LABELLING
 
 
-def parse(text: str, exact_names: Iterable[str] = ()) -> ast.expr:
+def parse(text: str, exact_names: Iterable[str] = ()) -> Node:
     """A syntax tree. `exact_names`, such as `care[mown]`, win over any other reading."""
     if len(text) > LONGEST:
         raise UserError(f"an expression may have {LONGEST:,} characters. Split it with derive.")
-    odd = sorted((n for n in exact_names if not n.isidentifier() and n in text), key=len)[::-1]
-    names: list[str] = []
-    pieces, position = [], 0
-    while token := TOKEN.match(text, position):
-        kind, name = token.lastgroup, token["odd"] or token["word"]
-        exact = next((n for n in odd if re.match(rf"{re.escape(n)}(?!\w)", text[position:])), None)
-        position = position + len(exact) if exact else token.end()
-        if exact or kind == "odd" or (kind == "word" and name not in KEYWORDS):
-            pieces.append(f" _{len(names)} ")
-            names.append(exact or name)
-        elif kind == "curly":
-            pieces.append(repr(token["curly"]))
-        else:
-            pieces.append(SPELLINGS.get(token[0], token[0]).replace("\n", " "))
-    try:
-        tree = ast.parse("".join(pieces).strip(), mode="eval").body
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Name):
-                node.id = names[int(node.id[1:])]
-            elif isinstance(node, ast.keyword) and node.arg:
-                node.arg = names[int(node.arg[1:])]
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise UserError(
-            f"cannot read '{shorten(text)}'. Check its brackets, write == for equality, "
-            "quote text, and put backticks round a name with spaces or signs."
-        ) from None
-    return tree
+    return read_tree(text, exact_names)
 
 
-def names_in(tree: ast.AST) -> list[str]:
-    """The columns or parameters that a tree reads, in the order written."""
-    if isinstance(tree, ast.Name):
-        return [] if tree.id in CONSTANTS else [tree.id]
-    children = [*tree.args, *tree.keywords] if isinstance(tree, ast.Call) else None
-    found = (name for child in children or ast.iter_child_nodes(tree) for name in names_in(child))
-    return [] if children == [] else list(dict.fromkeys(found))
+def names_in(tree: Node, known: Iterable[str] = ()) -> list[str]:
+    """The columns or parameters that a tree reads, in order. pi, T and F count if `known`."""
+    known = list(known)
+    names = dict.fromkeys(node.name for node in walk(tree) if isinstance(node, Name))
+    return [name for name in names if name not in BUILT_IN or names_a_column(name, known)]
 
 
-def evaluate(tree: ast.expr, scope: Scope) -> Any:
+def evaluate(tree: Node, scope: Scope) -> Any:
     with np.errstate(all="ignore"):
         try:
-            return _Evaluator(scope).visit(tree)
-        except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
+            return _Evaluator(scope).value(tree)
+        except (ValueError, TypeError, IndexError, OverflowError) as error:
             reason = "its parts differ in length" if "broadcast" in str(error) else error
-            raise UserError(f"cannot work out {shorten(ast.unparse(tree))}: {reason}.") from None
+            raise UserError(f"cannot work out {shorten(str(tree))}: {reason}.") from None
+        except RecursionError:
+            raise UserError(f"{shorten(tree.typed)} is too long. Split it with derive.") from None
 
 
-def is_condition(tree: ast.expr) -> bool:
-    negated = isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.Not)
-    asks = isinstance(tree, ast.Call) and ast.unparse(tree.func) == "notna"
-    return negated or asks or isinstance(tree, ast.Compare | ast.BoolOp)
+def as_column(tree: Node, scope: TableScope) -> np.ndarray:
+    """One value for each row of the scope's table: numbers, truth values, or objects for text."""
+    value = evaluate(tree, scope)
+    values = np.asarray(value, dtype=object if is_text(value) else None)
+    if values.shape not in ((), (len(scope.table),)):
+        raise UserError(f"{tree} gives {values.size} values for {len(scope.table)} rows.")
+    return np.broadcast_to(values, len(scope.table))
 
 
-def is_true(value: Any, tree: ast.expr) -> np.ndarray:
+def is_condition(tree: Node) -> bool:
+    return function_name(tree) in (*TESTS, *MEMBERSHIPS, *CONNECTIVES, "notna", "is.na")
+
+
+def is_true(value: Any, tree: Node) -> np.ndarray:
     """Where a condition holds. A gap does not."""
     value = np.asarray(value)
     if is_text(value) or not (np.isin(value, (0, 1)) | pd.isna(value)).all():
-        raise UserError(f"{ast.unparse(tree)} is not a condition. Compare it, as in x > 0.")
+        raise UserError(f"{tree} is not a condition. Compare it, as in x > 0.")
     return value == 1
 
 
-def _with_gaps(truth: Any, gaps: Any) -> Any:
-    return np.where(gaps, np.nan, truth) if np.any(gaps) else truth
+def is_summary(node: Node) -> bool:
+    """Whether it sums a column up, as mean(x) does and max(x, 0) does not."""
+    if not isinstance(node, Call) or node.function not in SUMMARIES:
+        return False
+    return node.function not in NUMERIC or len(node.arguments) == 1
 
 
-class _Evaluator(ast.NodeVisitor):
+def spell_out_scale(call: Call) -> Node:
+    """scale(x) as (x - mean(x)) / sd(x), and likewise with R's options."""
+    given = call.bind("x", "center", "scale")
+    x = given["x"]
+    centre, spread = (given.get(name, Constant(True)) for name in ("center", "scale"))
+    if _truth(centre) is not False:
+        x = Call("-", (x, Call("mean", (x,)) if _truth(centre) else centre))
+    if _truth(spread) and _truth(centre):
+        spread = Call("sd", (given["x"],))
+    elif _truth(spread):
+        # About any other centre, R divides by the root mean square.
+        squares = Call("sum", (Call("^", (x, Constant(2))),))
+        freedom = Call("-", (Call("count", (x,)), Constant(1)))
+        spread = Call("sqrt", (Call("/", (squares, freedom)),))
+    return x if _truth(spread) is False else Call("/", (x, spread))
+
+
+def _truth(node: Node) -> bool | None:
+    return node.value if isinstance(node, Constant) and isinstance(node.value, bool) else None
+
+
+class _Evaluator:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
 
-    def generic_visit(self, node: ast.AST) -> Any:
-        raise UserError(f"'{shorten(ast.unparse(node))}' is not part of the expression language.")
+    def value(self, node: Node) -> Any:
+        if isinstance(node, Constant):
+            return np.nan if node.value is None else node.value
+        if isinstance(node, Name):
+            is_built_in = node.name in BUILT_IN and not self.scope.has(node.name)
+            return BUILT_IN[node.name] if is_built_in else self.scope.lookup(node.name)
+        function, parts = node.function, node.arguments
+        if function in ARITHMETIC:
+            numbers = [self.number(part) for part in parts]
+            return ARITHMETIC[function](*(numbers if len(parts) == 2 else [0, *numbers]))
+        if function in CONNECTIVES:
+            return self.connect(node)
+        if function in TESTS or function in MEMBERSHIPS:
+            return self.compare(node)
+        if function in CHOICES:
+            return self.choose(node)
+        if function == "[":
+            return self.pick(node)
+        if function == "scale":
+            return self.value(spell_out_scale(node))
+        return self.summarise(node) if is_summary(node) else self.apply(node)
 
-    def number(self, node: ast.expr) -> np.ndarray:
-        return as_numbers(self.visit(node), ast.unparse(node))
+    def number(self, node: Node) -> np.ndarray:
+        value = self.value(node)
+        return as_numbers(value, str(node) if is_text(value) else "")
 
-    def visit_Constant(self, node: ast.Constant) -> Any:
-        if not isinstance(node.value, str | int | float):
-            return self.generic_visit(node)
-        return node.value
+    def labels(self, node: Node) -> Any:
+        is_column = isinstance(node, Name) and self.scope.has(node.name)
+        return self.scope.labels(str(node)) if is_column else self.value(node)
 
-    def visit_Name(self, node: ast.Name) -> Any:
-        return CONSTANTS[node.id] if node.id in CONSTANTS else self.scope.lookup(node.id)
-
-    def visit_List(self, node: ast.List | ast.Tuple) -> Any:
-        items = [self.visit(item) for item in node.elts]
-        return np.array(items, dtype=object if any(map(is_text, items)) else None)
-
-    def visit_Tuple(self, node: ast.Tuple) -> Any:
-        return self.visit_List(node)
-
-    def visit_BinOp(self, node: ast.BinOp) -> Any:
-        if type(node.op) not in ARITHMETIC:
-            return self.generic_visit(node)
-        return ARITHMETIC[type(node.op)](self.number(node.left), self.number(node.right))
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
-        value = self.number(node.operand)
-        if isinstance(node.op, ast.Not):
-            return _with_gaps(~is_true(value, node.operand), np.isnan(value))
-        return -value if isinstance(node.op, ast.USub) else value
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
-        values = np.broadcast_arrays(*map(self.number, node.values))
-        true = np.array([is_true(*pair) for pair in zip(values, node.values, strict=True)])
+    def connect(self, node: Call) -> Any:
+        values = np.broadcast_arrays(*map(self.number, node.arguments))
+        true = np.array([is_true(*pair) for pair in zip(values, node.arguments, strict=True)])
         gaps = np.isnan(values)
-        if isinstance(node.op, ast.Or):
-            return _with_gaps(true.any(0), gaps.any(0) & ~true.any(0))
-        return _with_gaps(true.all(0), gaps.any(0) & (true | gaps).all(0))
+        if node.function == "!":
+            return with_gaps(~true[0], gaps[0])
+        if node.function == "&":
+            return with_gaps(true.all(0), gaps.any(0) & (true | gaps).all(0))
+        return with_gaps(true.any(0), gaps.any(0) & ~true.any(0))
 
-    def visit_IfExp(self, node: ast.IfExp) -> Any:
-        test, yes, no = self.number(node.test), self.visit(node.body), self.visit(node.orelse)
+    def choose(self, node: Call) -> Any:
+        given = node.bind("test", "yes", "no", required=3)
+        test, yes, no = (
+            self.number(given["test"]),
+            self.value(given["yes"]),
+            self.value(given["no"]),
+        )
         if is_text(yes) or is_text(no):
-            yes, no = np.asarray(yes, dtype=object), np.asarray(no, dtype=object)
-        return _with_gaps(np.where(is_true(test, node.test), yes, no), np.isnan(test))
+            yes, no = as_character(yes), as_character(no)
+        return with_gaps(np.where(is_true(test, given["test"]), yes, no), np.isnan(test))
 
-    def visit_Compare(self, node: ast.Compare) -> Any:
-        if len(node.ops) > 1:
-            lefts = [node.left, *node.comparators]
-            pairs = zip(lefts, node.ops, node.comparators, strict=False)
-            links: list[ast.expr] = [ast.Compare(left, [op], [right]) for left, op, right in pairs]
-            return self.visit(ast.BoolOp(ast.And(), links))
-        kind, left, right = type(node.ops[0]), self.visit(node.left), self.visit(*node.comparators)
+    def compare(self, node: Call) -> Any:
+        if Constant(None) in node.arguments:
+            raise UserError(f"{node} is never true or false. To ask for a gap, write is.na(x).")
+        left, right = map(self.value, node.arguments)
         if is_text(left) != is_text(right):
-            raise UserError(f"{ast.unparse(node)} compares text with a number. Check the quotes.")
+            raise UserError(f"{node} compares text with a number. Check the quotes.")
         if is_text(left):
-            left, right = _spelled_as(left, right), _spelled_as(right, left)
-        gaps = pd.isna(left)
-        if kind in (ast.In, ast.NotIn):
-            found = pd.Series(np.ravel(left)).isin(np.ravel(right)).to_numpy()
-            return _with_gaps(found.reshape(np.shape(left)) == (kind is ast.In), gaps)
-        if kind not in COMPARISONS:
-            return self.generic_visit(node)
-        gaps = gaps | pd.isna(right)
-        if is_text(left):
-            left, right = np.where(gaps, "", left), np.where(gaps, "", right)
-        return _with_gaps(COMPARISONS[kind](left, right), gaps)
+            first, second = node.arguments
+            left, right = np.asarray(left, dtype=object), np.asarray(right, dtype=object)
+            if not names_in(second):
+                right = self.respelled(right, first, left, node.function)
+            elif not names_in(first):
+                left = self.respelled(left, second, right, node.function)
+            elif node.function not in ORDERINGS:
+                left = spelled_as(left, [t for t in texts_in(right) if not t[0].isdigit()])
+        return compare(node.function, left, right)
 
-    def visit_Subscript(self, node: ast.Subscript) -> Any:
-        value = np.asarray(self.visit(node.value))
-        indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-        if not all(isinstance(index, ast.Constant) for index in indices):
-            return self.scope.select(value, is_true(self.visit(node.slice), node.slice))
-        for index in indices:
-            position = self.visit(index)
+    def respelled(self, typed: Any, column: Node, values: Any, how: str) -> Any:
+        known = self.scope.known_levels(column.name) if isinstance(column, Name) else None
+        typed = spelled_as(typed, known or texts_in(values))
+        if known and how not in ORDERINGS:
+            refuse_unknown(typed, known, str(column))
+        return typed
+
+    def pick(self, node: Call) -> Any:
+        value, indices = np.asarray(self.value(node.arguments[0])), node.arguments[1:]
+        if _picks_rows(node):
+            return self.scope.select(value, is_true(self.value(indices[0]), indices[0]))
+        for position in map(self.value, indices):
             if not isinstance(position, int) or not 1 <= position <= len(value):
-                raise UserError(f"in {ast.unparse(node)}, an index runs from 1 to {len(value)}.")
+                raise UserError(f"in {node}, an index runs from 1 to {len(value)}.")
             value = self.scope.element(value, position - 1)
         return value
 
-    def visit_Call(self, node: ast.Call) -> Any:
-        name = ast.unparse(node.func)
-        if name == "c":
-            return self.visit(ast.List(node.args))
-        if name not in ELEMENTWISE | FUNCTIONS:
-            hint = suggest(name, [*ELEMENTWISE, *FUNCTIONS])
-            raise UserError(f"unknown function '{shorten(name)}'. {hint}")
-        if node.keywords or (name in ELEMENTWISE and len(node.args) != 1):
-            raise UserError(f"{ast.unparse(node)}: {name} does not take these arguments.")
-        if name in ELEMENTWISE:
-            return ELEMENTWISE[name](self.number(node.args[0]))
-        if name == "count" and len(node.args) == 1 and is_condition(node.args[0]):
-            return self.scope.reduce("sum", is_true(self.visit(*node.args), *node.args))
-        return FUNCTIONS[name](self.scope, *map(self.visit, node.args))
+    def summarise(self, node: Call) -> Any:
+        named = dict(node.named)
+        if not flag(named.pop("na.rm", Constant(True))):
+            raise UserError(f"{node}: summaries always skip gaps. Leave na.rm out.")
+        call = Call(node.function, node.arguments, tuple(named.items()))
+        if len(call.arguments) == 1 and not named:
+            [x] = call.arguments
+            if call.function == "count" and is_condition(x):
+                return self.scope.reduce("sum", is_true(self.value(x), x))
+            if call.function == "sum":
+                return self.total(x)
+        return self.run(call, SUMMARIES[call.function], self.value, self.scope)
+
+    def total(self, node: Node) -> Any:
+        """The sum of no rows is 0, but that of nothing but gaps is a gap."""
+        values = self.number(node)
+        rows = np.ones(values.shape)
+        for pick in filter(_picks_rows, walk(node, stop=is_summary)):
+            assert isinstance(pick, Call)
+            chosen = is_true(self.value(pick.arguments[1]), pick.arguments[1])
+            rows = rows * self.scope.select(np.ones(chosen.shape), chosen)
+        reduce = self.scope.reduce
+        unknown = (reduce("count", values) == 0) & (reduce("count", rows) > 0)
+        return with_gaps(reduce("sum", values), unknown)
+
+    def apply(self, node: Call) -> Any:
+        name = node.function
+        if name not in FUNCTIONS:
+            if not name[0].isalpha() and name[0] not in "._":
+                raise UserError(f"'{shorten(str(node))}' is not part of the expression language.")
+            choices = [n for n in (*FUNCTIONS, *SUMMARIES, *CHOICES, "scale") if n != ":"]
+            raise UserError(f"unknown function '{shorten(name)}'. {suggest(name, choices)}")
+        if name == "seq":
+            named = tuple(("start" if key == "from" else key, value) for key, value in node.named)
+            node = Call(name, node.arguments, named)
+        read = self.number if name in NUMERIC else self.labels if name in LABELLING else self.value
+        return self.run(node, FUNCTIONS[name], read)
+
+    def run(
+        self, call: Call, function: Callable[..., Any], read: Callable[[Node], Any], *first: Any
+    ) -> Any:
+        """Call a function with arguments matched to its parameters, whose _ stands for R's dot."""
+        parameters = list(inspect.signature(function).parameters.values())[len(first) :]
+        names = [parameter.name.replace("_", ".") for parameter in parameters]
+        if parameters[0].kind is inspect.Parameter.VAR_POSITIONAL:
+            given, listed = dict(call.named), call.arguments
+            if given.keys() - set(names[1:]) or not (listed or call.function == "c"):
+                raise UserError(f"{call}: {call.function} does not take these arguments.")
+        else:
+            required = sum(p.default is inspect.Parameter.empty for p in parameters)
+            given, listed = call.bind(*names, required=required), ()
+        named = {name.replace(".", "_"): read(value) for name, value in given.items()}
+        return function(*first, *map(read, listed), **named)
 
 
-def _spelled_as(typed: Any, column: Any) -> Any:
-    """Text typed in another letter case takes the spelling that the column has."""
-    if np.size(typed) > np.size(column) or np.size(typed) > 1000:
-        return typed
-    levels = {level for level in pd.unique(np.ravel(column).astype(object)) if is_text(level)}
-    folded = {level.casefold(): level for level in levels}
-    if len(folded) < len(levels):
-        return typed
-    respell = np.frompyfunc(lambda text: folded.get(str(text).casefold(), text), 1, 1)
-    return respell(typed)
+def _picks_rows(node: Node) -> bool:
+    if not isinstance(node, Call) or node.function != "[":
+        return False
+    return len(node.arguments) == 2 and not isinstance(node.arguments[1], Constant)

@@ -1,14 +1,27 @@
 """The expression language's functions, and the scopes that give its names their values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stanmake.data import categories
+from stanmake.data.comparisons import iso_date, texts_in, with_gaps
 from stanmake.data.levels import encode
 from stanmake.data.table import Table, same_name
 from stanmake.errors import UserError, shorten, suggest
+
+# The name of one of pandas's summaries, or a function of a column.
+Reduction = Any
+# As in R, a column of the same name hides these.
+BUILT_IN = {"pi": np.pi, "T": True, "F": False}
+LONGEST_SEQUENCE = 100_000
+
+
+def names_a_column(name: str, columns: Iterable[str]) -> bool:
+    """Columns may be typed in another letter case, but a column `PI` does not hide pi."""
+    return name in columns if name == "pi" else same_name(name, columns) is not None
 
 
 def is_text(value: Any) -> bool:
@@ -27,10 +40,21 @@ def as_numbers(value: Any, what: str) -> np.ndarray:
 class Scope:
     """Values by name. Reductions skip gaps."""
 
+    def has(self, name: str) -> bool:
+        return False
+
     def lookup(self, name: str) -> Any:
         raise NotImplementedError
 
-    def reduce(self, how: str, values: np.ndarray) -> Any:
+    def labels(self, name: str) -> Any:
+        """A column that is wanted as labels, so may mix numbers with words."""
+        return self.lookup(name)
+
+    def known_levels(self, name: str) -> list[str] | None:
+        """The levels that a column may be compared with, or None if any will do."""
+        return None
+
+    def reduce(self, how: Reduction, values: np.ndarray) -> Any:
         return pd.Series(np.ravel(values)).agg(how)
 
     def select(self, values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -41,14 +65,23 @@ class Scope:
 
 
 class TableScope(Scope):
-    def __init__(self, table: Table, shifts: Mapping[str, float] | None = None) -> None:
+    """A table's columns. `whole` is the table that it is a subset of, whose levels all count."""
+
+    def __init__(self, table: Table, whole: Table | None = None) -> None:
         self.table = table
-        self.shifts = shifts or {}
+        self.whole = table if whole is None else whole
+
+    def has(self, name: str) -> bool:
+        return names_a_column(name, self.table.frame.columns)
 
     def lookup(self, name: str) -> Any:
-        values = self.table.values(name)
-        shifted = same_name(name, self.shifts)
-        return as_numbers(values, name) - self.shifts[shifted] if shifted else values
+        return self.table.values(name)
+
+    def labels(self, name: str) -> Any:
+        return self.table.values(name, as_labels=True)
+
+    def known_levels(self, name: str) -> list[str] | None:
+        return texts_in(self.whole.values(name, as_labels=True))
 
 
 class GroupedScope(TableScope):
@@ -58,7 +91,7 @@ class GroupedScope(TableScope):
         super().__init__(table)
         self.groups = groups
 
-    def reduce(self, how: str, values: np.ndarray) -> Any:
+    def reduce(self, how: Reduction, values: np.ndarray) -> Any:
         column = pd.Series(np.broadcast_to(values, self.groups.shape))
         return column.groupby(self.groups).transform(how).to_numpy()
 
@@ -76,13 +109,16 @@ class DrawScope(Scope):
     def __init__(self, values: Mapping[str, np.ndarray]) -> None:
         self.values = values
 
+    def has(self, name: str) -> bool:
+        return names_a_column(name, self.values)
+
     def lookup(self, name: str) -> Any:
         found = same_name(name, self.values)
         if found is None:
             raise UserError(f"no parameter '{name}'. {suggest(name, self.values)}")
         return self.values[found]
 
-    def reduce(self, how: str, values: np.ndarray) -> Any:
+    def reduce(self, how: Reduction, values: np.ndarray) -> Any:
         return pd.DataFrame(np.reshape(values, (-1, np.shape(values)[-1]))).agg(how).to_numpy()
 
     def element(self, values: np.ndarray, position: int) -> Any:
@@ -91,62 +127,152 @@ class DrawScope(Scope):
         return values[position]
 
 
-def _reduction(how: str, pairwise: Callable[..., Any] | None = None) -> Callable[..., Any]:
-    def reduce(scope: Scope, first: Any, *more: Any) -> Any:
-        values = [as_numbers(value, f"the argument of {how}") for value in (first, *more)]
-        if not more:
-            return scope.reduce(how, values[0])
-        if pairwise is None:
-            raise UserError(f"{how} takes one argument.")
-        return pairwise(np.broadcast_arrays(*values), axis=0)
-
-    return reduce
+def _summary(how: str) -> Callable[..., Any]:
+    return lambda scope, x: scope.reduce(how, as_numbers(x, f"the argument of {how}"))
 
 
-def _count(scope: Scope, values: Any = None) -> Any:
+def _count(scope: Scope, x: Any = None) -> Any:
     """Rows; or those where a column has a value."""
-    if values is None and isinstance(scope, TableScope):
-        values = np.ones(len(scope.table))
-    return scope.reduce("sum", pd.notna(values))
+    if x is None and isinstance(scope, TableScope):
+        x = np.ones(len(scope.table))
+    return scope.reduce("sum", pd.notna(x))
 
 
-def _weighted_mean(scope: Scope, values: Any, weights: Any) -> Any:
-    values, weights = as_numbers(values, "the value"), as_numbers(weights, "the weight")
+def _weighted_mean(scope: Scope, x: Any, w: Any) -> Any:
+    values, weights = as_numbers(x, "the value"), as_numbers(w, "the weight")
     weights = np.where(np.isnan(values), np.nan, weights)
     return np.divide(scope.reduce("sum", values * weights), scope.reduce("sum", weights))
 
 
-def _index(scope: Scope, values: np.ndarray) -> np.ndarray:
-    codes = encode(values)[0] + 1
-    return codes if codes.all() else np.where(codes > 0, codes, np.nan)
+def _quantile(scope: Scope, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1)) -> Any:
+    values = as_numbers(x, "the argument of quantile")
+    if np.ndim(probs):
+        if isinstance(scope, GroupedScope | DrawScope):
+            raise UserError("quantile() takes one probability here.")
+        return np.nanquantile(values, probs)
+    return scope.reduce(lambda column: column.quantile(float(probs)), values)
 
 
-ELEMENTWISE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
-    "log1p": np.log1p,
-    "exp": np.exp,
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "logit": lambda p: np.log(p) - np.log1p(-p),
-    "inv_logit": lambda x: 1 / (1 + np.exp(-x)),
-    "sin": np.sin,
-    "cos": np.cos,
-    "round": np.round,
-    "floor": np.floor,
-    "I": lambda x: x,
+def _index(x: np.ndarray) -> np.ndarray:
+    codes = encode(x)[0] + 1
+    return with_gaps(codes, codes == 0)
+
+
+def _as_numeric(x: Any) -> np.ndarray:
+    if isinstance(x, pd.Categorical):
+        raise UserError("as.numeric() of a factor is not supported. Derive index(COLUMN).")
+    try:
+        return np.asarray(x, dtype=float)
+    except ValueError:
+        raise UserError(
+            f"as.numeric() cannot make numbers of text such as '{shorten(texts_in(x)[0])}'. "
+            "To number the levels, derive index(COLUMN)."
+        ) from None
+
+
+def _sequence(start: Any, to: Any, by: Any = None, length_out: Any = None) -> np.ndarray:
+    if by is not None and length_out is not None:
+        raise UserError("seq() takes by or length.out, not both.")
+    step = float(np.copysign(1, to - start) if by is None else by)
+    count = np.floor(np.divide(to - start, step) + 1e-10) + 1 if length_out is None else length_out
+    if not 1 <= count <= LONGEST_SEQUENCE:
+        raise UserError(f"a sequence has 1 to {LONGEST_SEQUENCE:,} values.")
+    if length_out is None:
+        return start + step * np.arange(count)
+    return np.linspace(start, to, int(count))
+
+
+def _concatenate(*items: Any) -> np.ndarray:
+    """Columns, or draws, are stacked. Lists of unequal length are joined, as in c(0, 2:5)."""
+    kind = object if any(map(is_text, items)) else None
+    if len(set(map(np.shape, items))) < 2:
+        return np.array(items, dtype=kind)
+    return np.concatenate([np.ravel(np.asarray(item, dtype=kind)) for item in items])
+
+
+def _log(x: np.ndarray, base: Any = np.e) -> Any:
+    return np.log(x) / np.log(base)
+
+
+def _round(x: np.ndarray, digits: Any = 0) -> Any:
+    return np.round(x, int(digits))
+
+
+def _atan2(y: np.ndarray, x: np.ndarray) -> Any:
+    return np.atan2(y, x)
+
+
+def _least(*x: np.ndarray) -> Any:
+    return np.min(np.broadcast_arrays(*x), axis=0)
+
+
+def _greatest(*x: np.ndarray) -> Any:
+    return np.max(np.broadcast_arrays(*x), axis=0)
+
+
+def _logit(p: np.ndarray) -> np.ndarray:
+    return np.log(p) - np.log1p(-p)
+
+
+def _inv_logit(x: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-x))
+
+
+def _of_one(function: Callable[[Any], Any]) -> Callable[..., Any]:
+    return lambda x: function(x)
+
+
+IN_NUMPY = (
+    *("log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign", "floor", "trunc"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
+    *("asinh", "acosh", "atanh"),
+)
+# Of numbers, value by value.
+NUMERIC: dict[str, Callable[..., Any]] = {
+    **{name: _of_one(getattr(np, name)) for name in IN_NUMPY},
+    "ceiling": _of_one(np.ceil),
+    "log": _log,
+    "round": _round,
+    "atan2": _atan2,
+    "logit": _logit,
+    "qlogis": _logit,
+    "inv_logit": _inv_logit,
+    "plogis": _inv_logit,
+    "min": _least,
+    "pmin": _least,
+    "max": _greatest,
+    "pmax": _greatest,
+    "seq": _sequence,
+    ":": _sequence,
 }
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "mean": _reduction("mean"),
-    "median": _reduction("median"),
-    "sd": _reduction("std"),
-    "sum": _reduction("sum"),
-    "min": _reduction("min", np.min),
-    "max": _reduction("max", np.max),
-    "count": _count,
-    "notna": lambda scope, values: pd.notna(values),
-    "weighted_mean": _weighted_mean,
+# Of numbers or text.
+GENERAL: dict[str, Callable[..., Any]] = {
+    "I": _of_one(lambda x: x),
+    "c": _concatenate,
+    "notna": _of_one(pd.notna),
+    "is.na": _of_one(pd.isna),
+    "as.numeric": _as_numeric,
+    "as.integer": _of_one(lambda x: np.trunc(_as_numeric(x))),
+    "as.Date": _of_one(np.frompyfunc(lambda x: iso_date(x) if isinstance(x, str) else x, 1, 1)),
     "index": _index,
-    "n_levels": lambda scope, values: scope.reduce("nunique", values),
+    "cut": categories.cut,
+}
+# Of labels.
+LABELLING: dict[str, Callable[..., Any]] = {
+    "factor": categories.factor,
+    **dict.fromkeys(("as.factor", "C"), _of_one(categories.factor)),
+    "relevel": categories.relevel,
+    "interaction": categories.interaction,
+    "as.character": categories.as_character,
+    "paste": categories.paste,
+    "paste0": lambda *parts: categories.paste(*parts, sep=""),
+}
+# Of a whole column, or of each group in it. Each takes the scope first.
+SUMMARIES: dict[str, Callable[..., Any]] = {
+    **{name: _summary(name) for name in ("mean", "median", "var", "sum", "min", "max")},
+    "sd": _summary("std"),
+    "quantile": _quantile,
+    "count": _count,
+    **dict.fromkeys(("weighted_mean", "weighted.mean"), _weighted_mean),
+    "n_levels": lambda scope, x: scope.reduce("nunique", x),
 }

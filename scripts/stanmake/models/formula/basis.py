@@ -53,7 +53,7 @@ def find_basis(matrix: np.ndarray, columns: list[Column]) -> Basis:
 
 def _term(column: Column) -> str:
     """Raw powers are each other's relatives, so each stands as a term of its own."""
-    is_raw = any(variable.options.get("raw") for variable in column.variables)
+    is_raw = any(variable.is_raw for variable in column.variables)
     return column.name if is_raw else column.term
 
 

@@ -65,8 +65,9 @@ def equations(structure: Structure) -> list[tuple[str, str, str]]:
     for predictor in structure.predictors:
         lines.append((_linked(structure, predictor), "=", _sum_of_terms(predictor)))
         lines += [_group_line(term) for term in predictor.groups]
-    for variable in structure.noisy.values():
-        true, error = f"true {variable.name}", variable.error.text if variable.error else ""
+    errors = structure.predictors[0].errors
+    for variable, measured in zip(structure.noisy.values(), errors, strict=True):
+        true, error = f"true {variable.name}", measured.text
         lines.append((variable.name, "~", f"normal({true}, {error})"))
         lines.append((true, "~", f"normal(meanme_{variable.name}, sdme_{variable.name})"))
     priors = prior_rows(structure)
@@ -141,7 +142,7 @@ def graph(structure: Structure) -> list[Node]:
             cor = [add(f"cor_{group.name}", True, False)] if group.pairs else []
             for effect, sd in zip(group.names("r"), group.names("sd"), strict=True):
                 parents.append(add(effect, True, False, add(sd, True, False), *cor))
-            slopes = [name for v in group.design.variables.values() for name in v.columns]
+            slopes = [name for v in group.design.variables for name in v.columns]
             parents += data([*group.columns, *slopes])
         parents += data([name for offset in predictor.offsets for name in offset.columns])
         name = predictor.target if predictor.prefix else "μ"

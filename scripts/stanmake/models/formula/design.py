@@ -1,17 +1,17 @@
-"""A design matrix that can be made again for new rows."""
+"""A design matrix that can be made again for new rows, and saved without its table."""
 
-import ast
-import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from formulaic import Formula, ModelSpec
-from formulaic.errors import FormulaicError
 
 from stanmake.data.table import Table
-from stanmake.errors import UserError, shorten
-from stanmake.models.formula.syntax import Terms
+from stanmake.errors import UserError
+from stanmake.models.formula.algebra import Term
+from stanmake.models.formula.coding import Block, code_terms
 from stanmake.models.formula.variables import Variable
 from stanmake.study.schema import Settings
 
@@ -21,86 +21,87 @@ MOST_CELLS = 400_000_000
 
 @dataclass(frozen=True)
 class Column:
+    """The product of one level, or one column, of each of its variables."""
+
     name: str
     term: str
     variables: tuple[Variable, ...]
+    positions: tuple[int, ...]
 
     @property
     def sources(self) -> frozenset[str]:
         return frozenset(name.casefold() for v in self.variables for name in v.columns)
 
 
+@dataclass(frozen=True)
 class Design:
-    def __init__(self, terms: Terms, table: Table, settings: Settings) -> None:
-        formula = _expanded(terms)
-        used = [[f.expr for f in term.factors if f.expr != "1"] for term in formula]
-        self.variables = {
-            key: Variable(text, table, settings)
-            for key, text in terms.variables.items()
-            if any(key in keys for keys in used)
-        }
-        widths = {key: len(v.levels or [1]) for key, v in self.variables.items()}
-        width = sum(np.prod([float(widths[key]) for key in keys]) for keys in used)
-        if width > MOST_COLUMNS or width * len(table) > MOST_CELLS:
-            raise UserError(
-                f"the formula has about {width:,.0f} coefficients for {len(table):,} rows; the "
-                f"limits are {MOST_COLUMNS:,} and {MOST_CELLS:,} cells. Make a large category a "
-                "group, as in (1 | g)."
-            )
-        self.spec = ModelSpec.from_spec(formula, output="numpy", na_action="ignore")
-        self.columns: list[Column] = []
+    variables: tuple[Variable, ...]
+    columns: list[Column]
+
+    @classmethod
+    def learn(cls, terms: Sequence[Term], table: Table, settings: Settings) -> Self:
+        """Take levels, scaling and bases from this table, once and for all."""
+        nodes = dict.fromkeys(node for term in terms for node in term)
+        numbers = {node: number for number, node in enumerate(nodes)}
+        variables = tuple(Variable.learn(node, table, settings) for node in nodes)
+        numbered = sorted((tuple(numbers[node] for node in term) for term in terms), key=len)
+        widths = [len(variable.names(every_level=True)) for variable in variables]
+        # No term can span more than the whole design, so this spares coding a huge one.
+        _refuse_size(max((prod(widths[k] for k in term) for term in numbered), default=0), table)
+        categories = {k for k, variable in enumerate(variables) if variable.levels}
+        blocks = list(code_terms(numbered, categories))
+        sizes = (prod(len(variables[k].names(every)) for k, every in b.items()) for b in blocks)
+        _refuse_size(sum(sizes), table)
+        return cls(variables, [c for block in blocks for c in _columns(block, variables)])
 
     def matrix(self, table: Table) -> np.ndarray:
-        if not len(self.spec.formula):
-            return np.empty((len(table), 0))
-        values = {key: variable.values(table) for key, variable in self.variables.items()}
-        bases = {key: value for key, value in values.items() if value.ndim == 2}
-        plain = {key: value for key, value in values.items() if key not in bases}
-        frame = pd.DataFrame(plain, index=pd.RangeIndex(len(table)), copy=False)
-        matrix = self.spec.get_model_matrix(frame, context=bases)
-        if not self.columns:
-            self.spec = matrix.model_spec
-            self.columns = [self._column(name) for name in self.spec.column_names]
-        return np.asarray(matrix, dtype=float)
+        """Rows by columns, for any table that has the variables' columns."""
+        values = {v: v.codes(table) if v.levels else v.numbers(table) for v in self.variables}
+        matrix = np.ones((len(table), len(self.columns)), order="F")
+        for k, column in enumerate(self.columns):
+            for variable, position in zip(column.variables, column.positions, strict=True):
+                own = values[variable]
+                matrix[:, k] *= own == position if variable.levels else own[:, position]
+        return matrix
 
-    def _column(self, coded: str) -> Column:
-        parts = re.findall(r"(v\d+)(?:\[(?:T\.)?(\d+)\])?", coded)
-        variables = tuple(self.variables[key] for key, _ in parts)
-        names = [self.variables[key].column_name(int(at) if at else None) for key, at in parts]
-        term = ":".join(variable.name for variable in variables)
-        return Column(":".join(names) or "Intercept", term or "Intercept", variables)
+    def to_json(self) -> dict[str, Any]:
+        numbers = {variable: number for number, variable in enumerate(self.variables)}
+        columns = [
+            vars(c) | {"variables": [numbers[v] for v in c.variables], "positions": [*c.positions]}
+            for c in self.columns
+        ]
+        return {"variables": [v.to_json() for v in self.variables], "columns": columns}
 
-
-def _most_terms(algebra: str) -> float:
-    """An upper bound, found without expanding anything."""
-
-    def count(node: ast.expr) -> float:
-        if isinstance(node, ast.UnaryOp):
-            return count(node.operand)
-        if not isinstance(node, ast.BinOp):
-            return 1
-        left, right = count(node.left), count(node.right)
-        if isinstance(node.op, ast.Pow):
-            # Formulaic forms every ordered product before it drops the repeats.
-            return left ** min(float(getattr(node.right, "value", 1)), 20) / 10
-        crossed = left * right * isinstance(node.op, ast.Mult | ast.MatMult)
-        return crossed + (left + right) * (not isinstance(node.op, ast.MatMult))
-
-    python = algebra.replace("^", "**").replace(":", "@").replace("%in%", "@")
-    try:
-        return count(ast.parse(python, mode="eval").body)
-    except (SyntaxError, RecursionError):
-        return 0  # a plain long sum, or a mistake that formulaic will name
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        variables = tuple(map(Variable.from_json, saved["variables"]))
+        columns = []
+        for column in saved["columns"]:
+            own = tuple(variables[number] for number in column["variables"])
+            columns.append(
+                Column(**column | {"variables": own, "positions": tuple(column["positions"])})
+            )
+        return cls(variables, columns)
 
 
-def _expanded(terms: Terms) -> Formula:
-    if _most_terms(terms.algebra) > 4 * MOST_COLUMNS:
-        raise UserError(f"crossing so many predictors gives over {MOST_COLUMNS:,} coefficients.")
-    try:
-        return Formula(terms.algebra)
-    except FormulaicError:
-        written = re.sub(r"v\d+", lambda key: terms.variables[key[0]], terms.algebra)
+def _refuse_size(width: int, table: Table) -> None:
+    if width > MOST_COLUMNS or width * len(table) > MOST_CELLS:
         raise UserError(
-            f"cannot read the terms '{shorten(written)}'. Join them with +, * or :, "
-            "and put backticks round a name with spaces."
-        ) from None
+            f"the formula has about {width:,} coefficients for {len(table):,} rows; the "
+            f"limits are {MOST_COLUMNS:,} and {MOST_CELLS:,} cells. Make a large category a "
+            "group, as in (1 | g)."
+        )
+
+
+def _columns(block: Block, variables: tuple[Variable, ...]) -> Iterator[Column]:
+    """As in R, the first variable's levels change fastest."""
+    own = tuple(variables[k] for k in block)
+    choices = [
+        list(enumerate(variable.names(every), 1 if variable.levels and not every else 0))
+        for variable, every in zip(own, block.values(), strict=True)
+    ]
+    term = ":".join(variable.name for variable in own) or "Intercept"
+    for backwards in product(*reversed(choices)):
+        chosen = backwards[::-1]
+        name = ":".join(name for _, name in chosen) or "Intercept"
+        yield Column(name, term, own, tuple(position for position, _ in chosen))

@@ -14,7 +14,7 @@ from stanmake.models.formula.design import Design
 from stanmake.models.formula.matrices import covariance_root
 from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.priors import Prior, rounded
-from stanmake.models.formula.syntax import GroupSyntax
+from stanmake.models.formula.syntax import OWN_PROGRAM, GroupSyntax
 from stanmake.study.schema import Settings
 
 MOST_LEVELS = 50_000
@@ -46,13 +46,15 @@ class GroupTerm:
                 f"a group needs 2 to {MOST_LEVELS:,} levels, and {self.name} has {len(first):,}."
             )
         self.levels = [":".join(label(column[row]) for column in values) for row in first]
-        self.design = Design(syntax.terms, table, settings)
+        self.design = Design.learn(syntax.terms, table, settings)
         self.slopes = self.design.matrix(table)
         self.terms = [prefix + column.name for column in self.design.columns]
         if not 1 <= len(self.terms) <= MOST_COLUMNS:
             raise UserError(f"(... | {self.name}) needs 1 to {MOST_COLUMNS} columns.")
-        if any(variable.error for variable in self.design.variables.values()):
-            raise UserError("me() is not supported inside a group term.")
+        if syntax.link_id:
+            raise UserError(
+                f"effects correlated across formulas (|ID|) are not supported. {OWN_PROGRAM}"
+            )
         count = len(self.terms) if syntax.correlated else 0
         self.pairs = [(later, earlier) for later in range(count) for earlier in range(later)]
         self.matrix = syntax.matrix

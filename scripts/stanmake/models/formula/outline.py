@@ -1,17 +1,17 @@
 """What a formula model predicts, and from which columns, as plain data."""
 
-import ast
-
 import numpy as np
 
+from stanmake.data.expressions import is_condition
 from stanmake.data.functions import is_text
 from stanmake.data.levels import encode
+from stanmake.data.nodes import Name, Node, function_name, walk
 from stanmake.data.table import Table
 from stanmake.models.base import Expected, Grouping, Outline, PredictorColumn
 from stanmake.models.formula.expected import is_median
 from stanmake.models.formula.links import UNIT_LINKS
 from stanmake.models.formula.structure import Structure
-from stanmake.models.formula.variables import FACTORS, Variable, function_name, ordered_levels
+from stanmake.models.formula.variables import Variable, ordered_levels
 from stanmake.study.schema import Settings
 
 LOGARITHMS = ("log", "log2", "log10", "log1p")
@@ -61,14 +61,14 @@ def _column(
     variables = [variable for _, variable in uses]
     values = table.values(name, as_labels=True)
     parameters = tuple(dict.fromkeys(target for target, _ in uses))
-    is_factor = any(v.function in FACTORS and v.is_plain for v in variables)
+    is_factor = any(v.is_factor for v in variables)
     if is_factor or is_text(values) or values.dtype == bool:
         codes, labels = encode(values)
         firsts = values[np.unique(codes, return_index=True)[1]].tolist()
         value_of = dict(zip(labels, firsts, strict=True))
         levels = tuple(ordered_levels(values, name, settings))
         return PredictorColumn(name, parameters, levels, tuple(map(value_of.get, levels)))
-    nodes = [node for variable in variables for node in ast.walk(variable.expression.tree)]
+    nodes = [node for v in variables for part in v.inputs for node in walk(part.tree)]
     return PredictorColumn(
         name,
         parameters,
@@ -77,15 +77,14 @@ def _column(
         ),
         has_steps=any(variable.levels for variable in variables)
         or any(
-            (isinstance(node, ast.Compare) or function_name(node) in ROUNDINGS)
-            and _reads(node, name, table)
+            (is_condition(node) or function_name(node) in ROUNDINGS) and _reads(node, name, table)
             for node in nodes
         ),
     )
 
 
-def _reads(node: ast.AST, column: str, table: Table) -> bool:
-    names = (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+def _reads(node: Node, column: str, table: Table) -> bool:
+    names = (part.name for part in walk(node) if isinstance(part, Name))
     return any(table.has(name) and table.find(name) == column for name in names)
 
 

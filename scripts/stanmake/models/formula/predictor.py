@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanmake.data.expressions import parse
+from stanmake.data.nodes import Call, Node
 from stanmake.data.table import Table, same_name
 from stanmake.errors import UserError
 from stanmake.models.formula.basis import find_basis
@@ -14,8 +14,8 @@ from stanmake.models.formula.groups import GroupTerm
 from stanmake.models.formula.prior_book import Entry, PriorBook
 from stanmake.models.formula.priors import Prior, rounded
 from stanmake.models.formula.response import Rows
-from stanmake.models.formula.syntax import OWN_PROGRAM, FormulaSyntax
-from stanmake.models.formula.variables import BASIS_ARGUMENTS, Expression, Variable
+from stanmake.models.formula.syntax import BARS, OWN_PROGRAM, FormulaSyntax, claim, read_groups
+from stanmake.models.formula.variables import Expression, Variable
 from stanmake.study.schema import Settings
 
 # A column with one of these names would be taken for a parameter or a class of priors.
@@ -47,7 +47,18 @@ class Predictor:
     ) -> None:
         self.target, self.link = target, link
         self.prefix = "" if target == "mu" else f"{target}_"
-        self.design = Design(syntax.terms, table, settings)
+        bars, fixed = claim(syntax.terms, *BARS)
+        offsets, fixed = claim(fixed, "offset")
+        calls = {node: None for term in fixed for node in term if isinstance(node, Call)}
+        measured = {c: c.bind("x", "sdx", required=2) for c in calls if c.function == "me"}
+        true: dict[Node, Node] = {call: given["x"] for call, given in measured.items()}
+        nodes = list(dict.fromkeys(true.get(node, node) for term in fixed for node in term))
+        plain = [tuple(true.get(node, node) for node in term) for term in fixed]
+        self.design = Design.learn(plain, table, settings)
+        errors = {
+            self.design.variables[nodes.index(given["x"])]: Expression.learn(given["sdx"], table)
+            for given in measured.values()
+        }
         # Thresholds are subtracted, and the first takes the intercept's place.
         self.sign = -1 if is_ordinal else 1
         self._matrix = self._signed(self.design.matrix(table))
@@ -56,16 +67,17 @@ class Predictor:
         if not self.columns or (is_ordinal and not self.has_intercept):
             raise UserError("this formula needs its intercept. Remove the 0 or -1.")
         self.basis = find_basis(self._matrix, self.columns)
-        self.offsets = [Expression(parse(text), settings.center) for text in syntax.offsets]
-        for offset in self.offsets:
-            offset.refuse_centring(offset.columns, "offset")
+        self.offsets = [Expression.learn_offset(call, table, settings.center) for call in offsets]
         self.offset = self._offset(table)
-        terms = [GroupTerm(g, self.prefix, table, settings, matrices) for g in syntax.groups]
+        groups = (group for bar in bars for group in read_groups(bar))
+        terms = [GroupTerm(g, self.prefix, table, settings, matrices) for g in groups]
         # Coarser groups first, since the sampler's geometry sets a nested group given its parent.
         self.groups = sorted(terms, key=lambda term: len(term.levels))
-        self.noisy = {k: v for k, c in enumerate(self.columns) for v in c.variables if v.error}
+        self.noisy = {k: v for k, c in enumerate(self.columns) for v in c.variables if v in errors}
+        self.errors = [errors[variable] for variable in self.noisy.values()]
         shared = (self.columns[k].sources & c.sources for k in self.noisy for c in self.columns)
         interacts = any(len(self.columns[k].variables) > 1 for k in self.noisy)
+        interacts |= len(set(plain)) < len(plain)
         if self.noisy and (self.prefix or interacts or sum(map(bool, shared)) > len(self.noisy)):
             raise UserError(
                 f"me() is supported only as a plain term of the mean, used once. {OWN_PROGRAM}"
@@ -80,7 +92,7 @@ class Predictor:
     @property
     def variables(self) -> list[Variable]:
         designs = [self.design, *(term.design for term in self.groups)]
-        return [variable for design in designs for variable in design.variables.values()]
+        return [variable for design in designs for variable in design.variables]
 
     @property
     def coefficients(self) -> slice:
@@ -132,7 +144,7 @@ class Predictor:
         if entry is None or entry.key.endswith("_at_means") or entry.prior.name == "flat":
             return True
         for k, column in enumerate(self.columns):
-            if len(column.variables) != 1 or column.variables[0].function in BASIS_ARGUMENTS:
+            if len(column.variables) != 1 or column.variables[0].is_basis:
                 continue
             variable, low, high = (
                 column.variables[0],

@@ -25,7 +25,7 @@ class FormulaRecipe(Recipe):
             PriorBook(fit.prior_layers)
         needed, optional = list[str](), list[str]()
         with mistakes.at(fit.locate("formula")):
-            needed, optional = formula_columns(fit)
+            needed, optional = formula_columns(fit, [] if table is None else list(table.frame))
         named = [(name, fit.locate("formula")) for name in [*needed, *optional]]
         for key in ("center", "reference", "levels"):
             named += [(name, fit.locate(key, name)) for name in getattr(fit.settings, key)]

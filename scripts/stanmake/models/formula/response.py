@@ -1,17 +1,15 @@
 """A formula's left side: the response, its trials, errors, weights, censoring and truncation."""
 
-import ast
-
 import numpy as np
 
-from stanmake.data.expressions import parse
 from stanmake.data.functions import is_text
 from stanmake.data.levels import label, recode
+from stanmake.data.nodes import Name, Node
 from stanmake.data.table import Table, same_name
-from stanmake.errors import UserError, listing
+from stanmake.errors import UserError, listing, suggest
 from stanmake.models.formula.families.base import Family, LimitableFamily
 from stanmake.models.formula.response_scale import find_scale
-from stanmake.models.formula.syntax import OWN_PROGRAM, FormulaSyntax, bare
+from stanmake.models.formula.syntax import OWN_PROGRAM, FormulaSyntax, bare, refuse_unsupported
 from stanmake.models.formula.variables import Expression, ordered_levels
 from stanmake.study.schema import Settings
 
@@ -30,18 +28,16 @@ LARGEST_COUNT = 2**31 - 1
 MOST_CATEGORIES = 100
 
 
-def read_additions(syntax: FormulaSyntax) -> dict[str, Expression]:
-    found: dict[str, Expression] = {}
-    for function, text in syntax.additions.items():
-        call, names = parse(text), ARGUMENTS[function]
-        assert isinstance(call, ast.Call)
-        given = dict(zip(names, call.args, strict=False))
-        given |= {str(word.arg): word.value for word in call.keywords}
-        complete = given and (function == "trunc" or function in given)
-        if not complete or len(call.args) > len(names) or given.keys() - set(names):
-            usage = "trunc(lb = LOW, ub = HIGH)" if function == "trunc" else f"{function}(COLUMN)"
-            raise UserError(f"'{text}' is not supported: write {usage}. Otherwise: {OWN_PROGRAM}")
-        found |= {name: Expression(tree) for name, tree in given.items()}
+def read_additions(syntax: FormulaSyntax) -> dict[str, Node]:
+    found: dict[str, Node] = {}
+    for function, call in syntax.additions.items():
+        refuse_unsupported(call)
+        if function not in ARGUMENTS:
+            raise UserError(f"cannot use '{call}' after |. {suggest(function, ARGUMENTS)}")
+        given = call.bind(*ARGUMENTS[function], required=int(function != "trunc"))
+        if not given:
+            raise UserError("write trunc(lb = LOW, ub = HIGH).")
+        found |= given
     return found
 
 
@@ -51,8 +47,9 @@ class Response:
     ) -> None:
         self.family = family
         self.text = bare(syntax.left)
-        self.additions = read_additions(syntax)
-        self.expression = Expression(parse(syntax.left))
+        added = read_additions(syntax)
+        self.additions = {name: Expression.learn(node, table) for name, node in added.items()}
+        self.expression = Expression.learn(syntax.left, table)
         self.levels: list[str] = []
         self._refuse_mismatches(syntax)
         y = self._read(table, settings)
@@ -78,7 +75,7 @@ class Response:
     def _read(self, table: Table, settings: Settings) -> np.ndarray:
         values = self.expression.values(table)
         self.is_truth = values.dtype == bool
-        is_column = isinstance(self.expression.tree, ast.Name)
+        is_column = isinstance(self.expression.tree, Name)
         # A count or a category worked out from columns has no scale to go back to.
         self.scale = None
         if not self.family.support.discrete:

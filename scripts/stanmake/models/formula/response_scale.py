@@ -1,16 +1,15 @@
 """A transformed response, such as log(y + 1): the way back, and the Jacobian."""
 
-import ast
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from stanmake.data.expressions import names_in
+from stanmake.data.nodes import Name, Node, function_name, parts_of, walk
 from stanmake.data.table import Table
 from stanmake.errors import UserError
-from stanmake.models.formula.variables import Expression, function_name
+from stanmake.models.formula.variables import Expression
 
 Function = Callable[[np.ndarray, float], np.ndarray]
 # For each step with its constant c: the inverse, and that inverse's derivative.
@@ -29,7 +28,7 @@ INVERSES: dict[str, tuple[Function, Function]] = {
     "logit": (lambda t, c: special.expit(t), lambda t, c: special.expit(t) * special.expit(-t)),
 }
 LINEAR = {"I", "Add", "Sub", "Sub from", "Mult", "Div"}
-SUMMARIES = {"mean", "median", "sd", "sum", "min", "max"}
+OPERATORS = {"+": "Add", "-": "Sub", "*": "Mult", "/": "Div"}
 
 
 @dataclass
@@ -59,16 +58,17 @@ class ResponseScale:
 
 def find_scale(response: Expression, table: Table) -> ResponseScale:
     node, steps = response.tree, []
-    while not isinstance(node, ast.Name):
-        if isinstance(node, ast.Call) and function_name(node) in INVERSES and len(node.args) == 1:
-            steps.append((function_name(node), 0.0))
-            node = node.args[0]
+    while not isinstance(node, Name):
+        function, parts = function_name(node), parts_of(node)
+        if function in INVERSES and len(parts) == 1:
+            steps.append((function, 0.0))
+            node = parts[0]
             continue
-        if isinstance(node, ast.BinOp) and _varies(node.left) != _varies(node.right):
-            step, on_left = type(node.op).__name__, _varies(node.left)
+        if function in OPERATORS and len(parts) == 2 and _varies(parts[0]) != _varies(parts[1]):
+            step, on_left = OPERATORS[function], _varies(parts[0])
             step += "" if on_left or step in ("Add", "Mult") else " from"
-            inner, other = (node.left, node.right) if on_left else (node.right, node.left)
-            if step in INVERSES and (constant := Expression(other).numbers(table)[0]):
+            inner, other = parts if on_left else parts[::-1]
+            if step in INVERSES and (constant := Expression.learn(other, table).numbers(table)[0]):
                 steps.append((step, float(constant)))
                 node = inner
                 continue
@@ -76,14 +76,8 @@ def find_scale(response: Expression, table: Table) -> ResponseScale:
             f"the response {response.text} must be one column, perhaps inside log, sqrt, logit or "
             "scale, or with a constant. For anything else, derive a column under prepare."
         )
-    return ResponseScale(node.id, steps)
+    return ResponseScale(node.name, steps)
 
 
-def _varies(node: ast.AST) -> bool:
-    if function_name(node) in SUMMARIES or not names_in(node):
-        return False
-    return isinstance(node, ast.Name) or any(map(_varies, _operands(node)))
-
-
-def _operands(node: ast.AST) -> list[ast.AST]:
-    return list(node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node))
+def _varies(node: Node) -> bool:
+    return any(isinstance(part, Name) for part in walk(node))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanmake.data.expressions import names_in, parse
+from stanmake.data.expressions import names_in
 from stanmake.data.table import Table
 from stanmake.errors import UserError, at, listing, suggest
 from stanmake.models.base import Draws
@@ -18,7 +18,14 @@ from stanmake.models.formula.predictor import Predictor, Scale
 from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.priors import POSITIVE, Prior, rounded
 from stanmake.models.formula.response import Response, Rows, read_additions
-from stanmake.models.formula.syntax import FormulaSyntax, read_formula
+from stanmake.models.formula.syntax import (
+    BARS,
+    FormulaSyntax,
+    bare,
+    claim,
+    read_formulas,
+    read_groups,
+)
 from stanmake.study.fits import FitSettings
 
 MOST_NOISY_ROWS = 20_000
@@ -35,18 +42,19 @@ class Scalar:
     reported: bool = True
 
 
-def formula_columns(fit: FitSettings) -> tuple[list[str], list[str]]:
+def formula_columns(fit: FitSettings, known: list[str]) -> tuple[list[str], list[str]]:
     """The columns that a model reads: those that may have no gap, and an interval's upper end."""
     needed, optional = list[str](), list[str]()
-    for number, text in enumerate(fit.settings.formula or []):
-        syntax = read_formula(text)
-        terms = [syntax.terms, *(group.terms for group in syntax.groups)]
-        texts = [*syntax.offsets, *(text for part in terms for text in part.variables.values())]
-        for expression in texts if number else [syntax.left, *texts]:
-            needed += names_in(parse(expression))
-        needed += [column for group in syntax.groups for column in group.columns]
+    for number, syntax in enumerate(read_formulas(fit.settings.formula or [])):
+        bars, terms = claim(syntax.terms, *BARS)
+        groups = [group for bar in bars for group in read_groups(bar)]
+        terms += [term for group in groups for term in group.terms]
+        nodes = [node for term in terms for node in term]
+        for node in nodes if number else [syntax.left, *nodes]:
+            needed += names_in(node, known)
+        needed += [column for group in groups for column in group.columns]
         for name, addition in read_additions(syntax).items():
-            (optional if name == "y2" else needed).extend(addition.columns)
+            (optional if name == "y2" else needed).extend(names_in(addition, known))
     return list(dict.fromkeys(needed)), optional
 
 
@@ -61,7 +69,7 @@ class Structure:
                 choices = listing(self.family.links)
                 raise UserError(f"{self.family.name} has no link '{self.link}'. Choose: {choices}.")
         self.formulas = list(settings.formula or [])
-        main, *further = map(read_formula, self.formulas)
+        main, *further = read_formulas(self.formulas)
         self.response = Response(main, self.family, table, settings)
         self.is_ordinal = self.family.name == "cumulative"
         known = {"sigma"} if "se" in self.response.rows else set()
@@ -71,7 +79,9 @@ class Structure:
         ]
         for syntax in further:
             link = self._modelled(syntax, parameters).link
-            self.predictors.append(Predictor(syntax.left, link, syntax, table, settings, matrices))
+            self.predictors.append(
+                Predictor(bare(syntax.left), link, syntax, table, settings, matrices)
+            )
         self._lay_out()
         self._read_noise(table)
         book = PriorBook(fit.prior_layers)
@@ -83,13 +93,13 @@ class Structure:
 
     def _modelled(self, syntax: FormulaSyntax, parameters: dict[str, Parameter]) -> Parameter:
         free = [name for name in parameters if name not in (p.target for p in self.predictors)]
-        if syntax.left not in free or syntax.additions:
+        if bare(syntax.left) not in free or syntax.additions:
             raise UserError(
                 f"a further formula is for another parameter of {self.family.name}, once each; "
-                f"'{syntax.left}' is not one. {suggest(syntax.left, free)} "
+                f"'{bare(syntax.left)}' is not one. {suggest(bare(syntax.left), free)} "
                 "Several responses need your own Stan program."
             )
-        return parameters[syntax.left]
+        return parameters[bare(syntax.left)]
 
     def _lay_out(self) -> None:
         self.groups = [term for predictor in self.predictors for term in predictor.groups]
@@ -111,7 +121,7 @@ class Structure:
                 f"me() has a parameter for each row, so takes {MOST_NOISY_ROWS:,} at most."
             )
         self.seen = [variable.expression.numbers(table) for variable in self.noisy.values()]
-        self.noise = [v.error.numbers(table) for v in self.noisy.values() if v.error]
+        self.noise = [error.numbers(table) for error in self.predictors[0].errors]
         for noise, variable in zip(self.noise, self.noisy.values(), strict=True):
             table.refuse(noise < 0, f"the error of {variable.name} is negative. Give its sd.")
 

@@ -1,177 +1,164 @@
-"""Splits a formula in brms's syntax into its parts. Formulaic expands the terms."""
+"""A formula in brms's syntax: a left side with its additions, and a right side of terms."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
-from stanmake.errors import UserError, shorten, suggest
+from stanmake.data.nodes import Call, Name, Node, flag, function_name, parts_of
+from stanmake.data.parser import read_tree
+from stanmake.errors import UserError, shorten
+from stanmake.models.formula.algebra import BARS as BARS
+from stanmake.models.formula.algebra import INTERCEPT as INTERCEPT
+from stanmake.models.formula.algebra import Term as Term
+from stanmake.models.formula.algebra import claim as claim
+from stanmake.models.formula.algebra import expand
 
-NAME = r"`[^`]+`|[^\W\d][\w.]*"
-ADDITIONS = ("trials", "se", "cens", "trunc", "weights")
+# What brms and mgcv have. One of these that no kind of term has claimed is refused by name.
 UNSUPPORTED = {
-    *("s", "t2", "te", "gp", "mo", "mi", "cs", "mm", "mmc", "ar", "ma", "arma", "car", "sar"),
-    *("cosy", "unstr", "fcor", "mvbind", "bf", "lf", "nlf", "rate", "thres", "subset", "dec", "ns"),
+    *("s", "t2", "te", "ti", "gp", "mo", "mi", "cs", "mm", "mmc", "ar", "ma", "arma", "car", "sar"),
+    *("cosy", "unstr", "fcor", "mvbind", "mvbf", "nlf", "thres", "subset", "dec", "me", "Surv"),
 }
 OWN_PROGRAM = "Write this model as your own Stan program (stan: FILE)."
 LONGEST = 20_000
 
 
 @dataclass(frozen=True)
-class Terms:
-    """Term algebra over placeholders v0, v1..., and the text that each stands for."""
+class FormulaSyntax:
+    left: Node
+    # By the function's name, such as trials(n) in `y | trials(n) ~ x`.
+    additions: dict[str, Call]
+    right: Node
+    # All that stands before the ~.
+    left_as_typed: str
 
-    algebra: str
-    variables: dict[str, str]
+    @cached_property
+    def terms(self) -> list[Term]:
+        """The right side expanded. Groups, offsets and the like are there for `claim` to take."""
+        return expand(self.right)
 
 
 @dataclass(frozen=True)
 class GroupSyntax:
-    terms: Terms
+    """`(terms | link_id | gr(columns, cov = matrix))`."""
+
+    terms: list[Term]
     columns: tuple[str, ...]
     correlated: bool
     matrix: str | None = None
+    link_id: str | None = None
 
 
-@dataclass
-class FormulaSyntax:
-    left: str
-    terms: Terms
-    additions: dict[str, str] = field(default_factory=dict)
-    groups: list[GroupSyntax] = field(default_factory=list)
-    offsets: list[str] = field(default_factory=list)
+def read_formulas(texts: Iterable[str]) -> list[FormulaSyntax]:
+    """One for each text, or several where it is bf(y ~ x, sigma ~ z)."""
+    formulas: list[FormulaSyntax] = []
+    for text in texts:
+        if len(text) > LONGEST:
+            raise UserError(f"a formula may have {LONGEST:,} characters at most.")
+        if "~" not in text:
+            raise _not_a_formula(text)
+        formulas += map(_formula, _unwrapped(read_tree(" ".join(text.split()))))
+    return formulas
 
 
 def read_formula(text: str) -> FormulaSyntax:
-    if len(text) > LONGEST:
-        raise UserError(f"a formula may have {LONGEST:,} characters at most.")
-    sides = _split(" ".join(text.split()), "~")
-    if len(sides) != 2 or not all(sides):
-        raise UserError(f"'{shorten(text)}' is not a formula. Write one like y ~ x + (1 | group).")
-    left, *added = _split(sides[0], "|")
-    formula = FormulaSyntax(left, Terms("", {}))
-    if (call := _call(left)) and call[0] == "cbind":
-        raise UserError("in place of cbind(), write: successes | trials(total) ~ ...")
-    _refuse_unsupported(call[0] if call else "")
-    for addition in (part for parts in added for part in _split(parts, "+")):
-        name = (_call(addition) or (addition, ""))[0]
-        _refuse_unsupported(name)
-        if name not in ADDITIONS or name == addition or name in formula.additions:
-            raise UserError(f"cannot use '{addition}' after |. {suggest(name, ADDITIONS)}")
-        formula.additions[name] = addition
-    fixed = []
-    for summand in _split(sides[1], "+"):
-        head, *removed = _split(summand, "-")
-        call = _call(head)
-        if call and call[0] == "offset":
-            formula.offsets.append(call[1])
-        elif call and not call[0] and len(bar := _split(call[1], "|")) > 1:
-            formula.groups += _groups(bar)
-        else:
-            fixed.append(summand or "?")
-            continue
-        fixed += [f"1 - {part}" for part in removed]
-    formula.terms = _terms(" + ".join(fixed) or "1")
-    return formula
+    """The first formula of a text, which is that of the response."""
+    return read_formulas([text])[0]
 
 
-def bare(text: str) -> str:
-    return text.replace("`", "").strip()
+def _not_a_formula(text: str) -> UserError:
+    return UserError(f"'{shorten(text)}' is not a formula. Write one like y ~ x + (1 | group).")
 
 
-def _groups(bar: list[str]) -> list[GroupSyntax]:
-    if len(bar) > 3 or (len(bar) == 3 and bar[1]):
-        raise UserError(
-            f"effects correlated across formulas (|ID|) are not supported. {OWN_PROGRAM}"
-        )
-    terms, grouping, matrix = _terms(bar[0]), bar[-1], None
-    if (call := _call(grouping)) and call[0] == "gr":
-        grouping, *options = _split(call[1], ",")
-        for option in options:
-            if not (cov := re.fullmatch(rf"cov ?= ?({NAME})", option)):
-                raise UserError(f"gr() supports cov = NAME, not '{option}'. {OWN_PROGRAM}")
-            matrix = bare(cov[1])
-    groups, columns = [], list[str]()
-    for nested in _split(grouping, "/"):
-        for name in _split(nested, ":"):
-            call = _call(name)
-            _refuse_unsupported(call[0] if call else "")
-            name = call[1] if call and call[0] in ("factor", "as.factor") else name
-            if not re.fullmatch(NAME, name):
-                raise UserError(f"a group is a column, g:h or g/h, not '{shorten(grouping)}'.")
-            columns.append(bare(name))
-        groups.append(GroupSyntax(terms, tuple(columns), len(bar) == 2, matrix))
-    if matrix and len(columns) > 1:
-        raise UserError("gr(..., cov = ...) takes a single column.")
-    return groups
+def _unwrapped(node: Node) -> list[Node]:
+    if not isinstance(node, Call) or not node.arguments:
+        return [node]
+    is_wrapper = node.function in ("bf", "brmsformula", "lf", "formula", "as.formula")
+    if is_wrapper and node.named:
+        raise UserError(f"{node.function}() takes formulas alone, not '{node.named[0][0]} ='.")
+    if is_wrapper or (node.function == "+" and function_name(node.arguments[-1]) in ("bf", "lf")):
+        return [formula for part in node.arguments for formula in _unwrapped(part)]
+    return [node]
 
 
-def _terms(text: str) -> Terms:
-    placeholders: dict[str, str] = {}
-    variables: dict[str, str] = {}
-    pieces, position = list[str](), 0
-    while token := re.compile(rf" ?(?:({NAME}) ?|(%in%|\d+|\*\*|\S))").match(text, position):
-        position = token.end()
-        if token[1]:
-            if text[position : position + 1] == "(":
-                _refuse_unsupported(token[1])
-                position += next(i for i, _ in _outermost(text[position:]) if i) + 1
-            variable = text[token.start() : position].strip()
-            if token[1] == "offset" and variable != "offset":
-                raise UserError("offset() must be added as a term of its own.")
-            pieces.append(
-                placeholders.setdefault("".join(bare(variable).split()), f"v{len(variables)}")
-            )
-            variables.setdefault(pieces[-1], variable)
-        elif token[2] in ("^", "**") and pieces[-1:] != [")"]:
-            name = variables.get(pieces[-1], "x") if pieces else "x"
-            raise UserError(f"in a formula, ^ crosses terms. For a power, write I({name}^2).")
-        elif token[2] == "|":
-            raise UserError("a group term is added on its own, in brackets: + (1 | group).")
-        elif token[2].isdigit() and int(token[2]) > 1 and pieces[-1:] not in (["^"], ["**"]):
-            raise UserError(f"arithmetic in a formula goes inside I(), as in I(x / {token[2]}).")
-        elif token[2].isdigit() or token[2] in ("%in%", "**", *"+-*/:^()"):
-            pieces.append(token[2])
-        elif token[2] == "?":
-            raise UserError("a + in the formula has no term beside it.")
-        else:
+def _formula(node: Node) -> FormulaSyntax:
+    refuse_unsupported(node)
+    if (
+        not isinstance(node, Call)
+        or node.function != "~"
+        or function_name(node.arguments[0]) == "~"
+    ):
+        raise _not_a_formula(node.typed)
+    left, right = node.arguments
+    added: list[Node] = []
+    while isinstance(left, Call) and left.function == "|" and not left.bracketed:
+        left, more = left.arguments
+        added = _summands(more) + added
+    if isinstance(left, Call) and left.function == "cbind":
+        left, trials = _successes_and_trials(left)
+        added.append(Call("trials", (trials,), typed=f"trials({trials})"))
+    additions: dict[str, Call] = {}
+    for call in added:
+        if not isinstance(call, Call) or call.function in additions:
             raise UserError(
-                f"'{token[2]}' is not supported in a formula. Name each predictor, with backticks "
-                f"round an odd name. Otherwise: {OWN_PROGRAM}"
+                f"cannot use '{call}' after |. Write calls such as trials(n), once each."
             )
-    return Terms(" ".join(pieces), variables)
+        additions[call.function] = call
+    return FormulaSyntax(left, additions, right, node.arguments[0].typed)
 
 
-def _refuse_unsupported(function: str) -> None:
-    if function in UNSUPPORTED:
-        instead = "For a curve, use bs(x, df = 5). Or: " if function in ("s", "t2", "ns") else ""
-        raise UserError(f"{function}() is not supported in formulas. {instead}{OWN_PROGRAM}")
+def _summands(node: Node) -> list[Node]:
+    if isinstance(node, Call) and node.function == "+":
+        return [summand for part in node.arguments for summand in _summands(part)]
+    return [node]
 
 
-def _outermost(text: str) -> Iterator[tuple[int, str]]:
-    """The characters outside all brackets and quotes, and the outermost brackets themselves."""
-    depth = 0
-    for token in re.finditer(r"""`[^`]*`|"[^"]*"|'[^']*'|.""", text):
-        depth -= token[0] in ")]"
-        if depth < 0 or token[0] == "`":
-            break
-        if depth == 0:
-            yield token.start(), token[0]
-        depth += token[0] in "(["
-    else:
-        if depth == 0:
-            return
-    raise UserError(f"a bracket or backtick in '{shorten(text)}' has no partner.")
+def _successes_and_trials(call: Call) -> tuple[Node, Node]:
+    given = call.bind("successes", "failures", required=2)
+    successes, failures = given["successes"], given["failures"]
+    if function_name(failures) == "-" and parts_of(failures)[1:] == (successes,):
+        return successes, parts_of(failures)[0]
+    return successes, Call("+", (successes, failures))
 
 
-def _split(text: str, separator: str) -> list[str]:
-    cuts = [-1, *(i for i, character in _outermost(text) if character == separator), len(text)]
-    return [text[start + 1 : end].strip() for start, end in pairwise(cuts)]
+def read_groups(bar: Call) -> list[GroupSyntax]:
+    """The groups of one term in brackets: g and g:h for (1 | g/h)."""
+    effects, grouping = bar.arguments
+    correlated, matrix, link_id = bar.function == "|", None, None
+    if isinstance(effects, Call) and effects.function == "|" and not effects.bracketed:
+        link_id, effects = str(effects.arguments[1]), effects.arguments[0]
+    if isinstance(grouping, Call) and grouping.function == "gr":
+        options = dict(grouping.named)
+        if len(grouping.arguments) != 1 or options.keys() - {"cov", "cor"}:
+            raise UserError(f"gr() supports cov = NAME and cor, not {grouping}. {OWN_PROGRAM}")
+        matrix = str(options["cov"]) if "cov" in options else None
+        correlated = correlated and ("cor" not in options or flag(options["cor"]))
+        grouping = grouping.arguments[0]
+    terms, levels = expand(effects), expand(grouping)
+    if levels[:1] != [INTERCEPT] or len(levels) < 2:
+        raise UserError(f"a group is a column, g:h or g/h, not '{shorten(str(grouping))}'.")
+    groups = [tuple(name for node in term for name in _group_columns(node)) for term in levels[1:]]
+    if matrix and sum(map(len, groups)) > 1:
+        raise UserError("gr(..., cov = ...) takes a single column.")
+    return [GroupSyntax(terms, columns, correlated, matrix, link_id) for columns in groups]
 
 
-def _call(text: str) -> tuple[str, str] | None:
-    """The function and arguments of text that is one call; or one bracket, with no function."""
-    match = re.fullmatch(r"([\w.]*) ?\((.*)\)", text)
-    if match and sum(character == "(" for _, character in _outermost(text)) == 1:
-        return match[1], match[2].strip()
-    return None
+def _group_columns(node: Node) -> list[str]:
+    if isinstance(node, Name):
+        return [node.name]
+    refuse_unsupported(node)
+    if isinstance(node, Call) and node.arguments and not node.named:
+        is_factor = node.function in ("factor", "as.factor") and len(node.arguments) == 1
+        if is_factor or node.function == "interaction":
+            return [name for part in node.arguments for name in _group_columns(part)]
+    raise UserError(f"a group is a column, g:h or g/h, not '{shorten(str(node))}'.")
+
+
+def refuse_unsupported(node: Node) -> None:
+    if (function := function_name(node)) in UNSUPPORTED:
+        instead = "For a curve, use bs(x, df = 5). Or: " if function in ("s", "t2", "te") else ""
+        raise UserError(f"{function}() is not supported here. {instead}{OWN_PROGRAM}")
+
+
+def bare(node: Node) -> str:
+    """A node as the user typed it, without backticks: what its parameters are named after."""
+    return (node.typed or str(node)).replace("`", "")

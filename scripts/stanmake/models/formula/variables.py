@@ -1,200 +1,220 @@
 """One variable of a formula, which remembers the data's levels, scaling or basis for new rows."""
 
-import ast
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import basis_spline, poly
 
-from stanmake.data.expressions import evaluate, names_in, parse
-from stanmake.data.functions import TableScope, as_numbers, is_text
+from stanmake.data.expressions import evaluate, is_summary, names_in
+from stanmake.data.functions import LABELLING, TableScope, is_text
 from stanmake.data.levels import encode, find_level, label, recode
+from stanmake.data.nodes import Call, Constant, Name, Node, flag, function_name, parts_of, walk
 from stanmake.data.table import Table, same_name
 from stanmake.errors import UserError, listing
+from stanmake.models.formula.curves import CURVES, Curve, Polynomial, curve_from_json
+from stanmake.models.formula.expression import Expression
 from stanmake.models.formula.syntax import bare
 from stanmake.study.schema import Settings
 
+__all__ = ["Expression", "Variable", "ordered_levels", "scale_levels"]
+
 MOST_LEVELS = 1000
-MOST_BASIS_COLUMNS = 100
-FACTORS = ("factor", "as.factor", "C")
-BASIS_ARGUMENTS = {"poly": ("degree", "raw"), "bs": ("df", "knots", "degree")}
-NO_CENTRING = ("log", "log2", "log10", "log1p", "sqrt", "offset")
+# These make a category of their first argument, whose name the coefficients take.
+FACTORS = ("factor", "as.factor", "C", "relevel", "as.character")
 
 
-def function_name(node: ast.AST) -> str:
-    return ast.unparse(node.func) if isinstance(node, ast.Call) else ""
-
-
-class _RememberingScope(TableScope):
-    """Summaries such as mean(x) keep their first result, so new rows get the data's."""
-
-    def __init__(self, table: Table, shifts: Mapping[str, float], memory: list[Any]) -> None:
-        super().__init__(table, shifts)
-        self.memory = memory
-        self.calls = 0
-
-    def reduce(self, how: str, values: np.ndarray) -> Any:
-        if self.calls == len(self.memory):
-            self.memory.append(super().reduce(how, values))
-        self.calls += 1
-        return self.memory[self.calls - 1]
-
-
-class _SpellOutScale(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        self.generic_visit(node)
-        if function_name(node) == "index":
-            raise UserError("index() is for a Stan program's inputs. In a formula, use factor().")
-        if function_name(node) != "scale":
-            return node
-        options = {word.arg: ast.unparse(word.value).lower() for word in node.keywords}
-        known = options.keys() <= {"center", "scale"} and {*options.values()} <= {"true", "false"}
-        if len(node.args) != 1 or not known or options.get("center") == "false":
-            raise UserError("write scale(x), or scale(x, scale = FALSE) to centre alone.")
-        centred = ast.BinOp(node.args[0], ast.Sub(), ast.Call(ast.Name("mean"), node.args, []))
-        if options.get("scale") == "false":
-            return centred
-        return ast.BinOp(centred, ast.Div(), ast.Call(ast.Name("sd"), node.args, []))
-
-
-@dataclass
-class Expression:
-    """An expression of columns, after `center`."""
-
-    tree: ast.expr
-    shifts: Mapping[str, float] = field(default_factory=dict)
-    memory: list[Any] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.text = ast.unparse(self.tree).replace(" ** ", "^")
-        self.columns = names_in(self.tree)
-        for node in ast.walk(self.tree):
-            if function_name(node) in NO_CENTRING:
-                self.refuse_centring(names_in(node), function_name(node))
-        self.tree = _SpellOutScale().visit(self.tree)
-
-    def refuse_centring(self, columns: list[str], function: str) -> None:
-        for column in columns:
-            if self.shifts.get(same_name(column, self.shifts) or ""):
-                raise UserError(
-                    f"'{column}' is in center, so it may not stand inside {function}(). "
-                    "Take it out of center, or derive a new column."
-                )
-
-    def values(self, table: Table) -> np.ndarray:
-        scope = _RememberingScope(table, self.shifts, self.memory)
-        value = evaluate(self.tree, scope)
-        values = np.asarray(value, dtype=object if is_text(value) else None)
-        if values.shape not in ((), (len(table),)):
-            raise UserError(f"{self.text} must give one value for each row.")
-        return np.broadcast_to(values, len(table))
-
-    def numbers(self, table: Table) -> np.ndarray:
-        values = as_numbers(self.values(table), self.text)
-        table.refuse(
-            ~np.isfinite(values),
-            f"{self.text} is not a finite number. Correct or filter these rows, "
-            "or change the expression.",
-        )
-        return values
+def scale_levels(values: np.ndarray, column: str, settings: Settings) -> list[str]:
+    """The levels from lowest to highest: all that `levels` lists, or else in natural order."""
+    levels = encode(values)[1]
+    if not (given := same_name(column, settings.levels)):
+        return levels
+    known, folded = set(levels), {level.casefold(): level for level in levels}
+    typed = map(label, settings.levels[given])
+    wanted = [text if text in known else folded.get(text.casefold(), text) for text in typed]
+    if absent := [level for level in levels if level not in wanted]:
+        raise UserError(f"levels of '{column}' lacks {listing(absent)}. List every level.")
+    if len(set(wanted)) < len(wanted):
+        raise UserError(f"levels of '{column}' lists a level twice. List each once.")
+    return wanted
 
 
 def ordered_levels(values: np.ndarray, column: str, settings: Settings) -> list[str]:
-    """Natural order, unless `levels` gives one; `reference` then comes first."""
-    levels = encode(values)[1]
-    if given := same_name(column, settings.levels):
-        wanted = [label(level).casefold() for level in settings.levels[given]]
-        if absent := [level for level in levels if level.casefold() not in wanted]:
-            raise UserError(f"levels of '{column}' lacks {listing(absent)}. List every level.")
-        levels.sort(key=lambda level: wanted.index(level.casefold()))
+    """The levels that occur, in the order of `scale_levels`; `reference` then comes first."""
+    present = set(encode(values)[1])
+    levels = [level for level in scale_levels(values, column, settings) if level in present]
     if given := same_name(column, settings.reference):
         levels.insert(0, levels.pop(find_level(settings.reference[given], levels, column)))
     return levels
 
 
+@dataclass(frozen=True, eq=False)
 class Variable:
-    """A number, a category or a basis of several columns."""
+    """A number, a category, or a basis of several columns."""
 
-    def __init__(self, text: str, table: Table, settings: Settings) -> None:
-        tree = parse(text)
-        self.name = bare(text)
-        self.function = function_name(tree)
-        self.levels: list[str] | None = None
-        self.options: dict[str, Any] = {}
-        self.state: dict[str, Any] = {}
-        self.error: Expression | None = None
-        if isinstance(tree, ast.Call) and self.function in (*FACTORS, *BASIS_ARGUMENTS, "me"):
-            tree = self._unwrap(tree, table)
-        self.expression = Expression(tree, {} if self.function in FACTORS else settings.center)
-        self.columns = self.expression.columns
-        self.is_plain = isinstance(tree, ast.Name)
-        values = self._raw(table)
-        is_column_category = self.is_plain and not self.function and values.dtype == bool
-        if self.function in FACTORS or is_text(values) or is_column_category:
-            self._learn_levels(values, settings)
-        elif np.ptp(self.expression.numbers(table)) == 0:
-            raise UserError(f"{self.name} is constant, so it can have no effect. Remove it.")
-        elif self.function == "poly" and self.options.get("degree", 1) >= len(np.unique(values)):
-            raise UserError(f"{self.name} needs more distinct values than its degree. Lower it.")
+    name: str
+    # One, but for poly(x, z).
+    inputs: tuple[Expression, ...]
+    levels: list[str] | None = None
+    curve: Curve | None = None
+    # For scale() round a basis: what is taken from each column, and what it is divided by.
+    scaling: list[list[float]] | None = None
+    # A bare column, perhaps inside factor() or a basis.
+    is_plain: bool = False
+    # Its columns are labels, even those that hold numbers.
+    is_factor: bool = False
+    # A category that is worked out as true or false, such as I(x > 5).
+    is_condition: bool = False
 
-    def _unwrap(self, call: ast.Call, table: Table) -> ast.expr:
-        """Take in a wrapper's options, and return what it wraps."""
-        names = BASIS_ARGUMENTS.get(self.function, ("sdx",) if self.function == "me" else ())
-        given = dict(zip(names, call.args[1:], strict=False))
-        given |= {str(word.arg): word.value for word in call.keywords}
-        if not 1 <= len(call.args) <= len(names) + 1 or given.keys() - set(names):
-            raise UserError(f"{self.name}: write {self.function}({', '.join(['x', *names])}).")
-        if self.function == "me":
-            if "sdx" not in given:
-                raise UserError(f"{self.name} needs the measurement's sd: me(x, error).")
-            self.error = Expression(given["sdx"])
-        else:
-            scope = TableScope(table)
-            self.options = {k: np.asarray(evaluate(v, scope)).tolist() for k, v in given.items()}
-        for name in self.options.keys() & {"df", "degree"}:
-            if self.options[name] not in range(1, MOST_BASIS_COLUMNS + 1):
-                raise UserError(f"{self.name}: {name} runs from 1 to {MOST_BASIS_COLUMNS}.")
-            self.options[name] = int(self.options[name])
-        if self.function not in BASIS_ARGUMENTS:
-            self.name = ast.unparse(call.args[0])
-        return call.args[0]
+    @classmethod
+    def learn(cls, node: Node, table: Table, settings: Settings) -> "Variable":
+        inner = parts_of(node)[0] if parts_of(node) else node
+        if isinstance(node, Call) and node.function in CURVES:
+            return _learn_basis(node, table, settings)
+        if isinstance(node, Call) and node.function == "scale" and function_name(inner) in CURVES:
+            return _scaled_basis(node, table, settings)
+        if nested := [part for part in walk(node) if function_name(part) in CURVES]:
+            raise UserError(f"{nested[0]} has several columns, so only scale() may go round it.")
+        expression = Expression.learn(node, table, settings.center)
+        values = expression.values(table)
+        if is_text(values) or values.dtype == bool:
+            return _learn_category(node, expression, table, settings)
+        _refuse_constant(expression, table, bare(node))
+        return cls(bare(node), (expression,), is_plain=isinstance(node, Name))
 
-    def _raw(self, table: Table) -> np.ndarray:
-        if self.function in FACTORS and self.is_plain:
-            return table.values(self.columns[0], as_labels=True)
-        return self.expression.values(table)
+    @property
+    def expression(self) -> Expression:
+        return self.inputs[0]
 
-    def _learn_levels(self, values: np.ndarray, settings: Settings) -> None:
-        if self.function in (*BASIS_ARGUMENTS, "me"):
-            as_numbers(values, self.expression.text)
-        self.levels = ordered_levels(values, self.name, settings)
-        if len(self.levels) == 1:
-            raise UserError(f"{self.name} is constant (always '{self.levels[0]}'). Remove it.")
-        if len(self.levels) > MOST_LEVELS:
-            raise UserError(
-                f"{self.name} has {len(self.levels):,} levels, and a predictor may have "
-                f"{MOST_LEVELS:,}. Make it a group: (1 | {self.name})."
-            )
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for part in self.inputs for name in part.columns))
 
-    def values(self, table: Table) -> Any:
-        if self.levels is not None:
-            codes = recode(self._raw(table), self.levels, self.name)
-            return pd.Categorical.from_codes(codes, pd.RangeIndex(len(self.levels)))
-        numbers = self.expression.numbers(table)
-        if self.function not in BASIS_ARGUMENTS:
-            return numbers
-        try:
-            if self.function == "poly":
-                return np.asarray(poly(numbers, **self.options, _state=self.state))
-            basis = basis_spline(numbers, **self.options, extrapolation="extend", _state=self.state)
-            return np.column_stack(list(basis.values()))
-        except (ValueError, TypeError) as error:
-            raise UserError(f"{self.name}: {str(error).rstrip('.')}.") from None
+    @property
+    def is_basis(self) -> bool:
+        return self.curve is not None
 
-    def column_name(self, position: int | None) -> str:
-        if position is None:
-            return self.name
-        return f"{self.name}[{self.levels[position] if self.levels else position + 1}]"
+    @property
+    def is_raw(self) -> bool:
+        """Whether its columns are plain powers."""
+        return isinstance(self.curve, Polynomial) and self.curve.centres is None
+
+    def names(self, every_level: bool) -> list[str]:
+        """Those of its columns. Unless `every_level`, a category has none for its base."""
+        if self.curve:
+            return [f"{self.name}[{text}]" for text in self.curve.labels(len(self.inputs))]
+        if self.levels is None or (self.is_condition and not every_level):
+            return [self.name]
+        return [f"{self.name}[{level}]" for level in self.levels[0 if every_level else 1 :]]
+
+    def codes(self, table: Table) -> np.ndarray:
+        """Each row's position among the levels."""
+        values = self.expression.values(table)
+        table.refuse(
+            pd.isna(values), f"{self.name} has no level here. Correct or filter these rows."
+        )
+        if self.levels and set(self.levels) == {"False", "True"} and not is_text(values):
+            values = values.astype(bool)
+        return recode(values, self.levels or [], self.name)
+
+    def numbers(self, table: Table) -> np.ndarray:
+        """A number's or a basis's values, as rows by columns."""
+        inputs = [part.numbers(table) for part in self.inputs]
+        matrix = self.curve.matrix(inputs) if self.curve else inputs[0][:, None]
+        return (matrix - self.scaling[0]) / self.scaling[1] if self.scaling else matrix
+
+    def to_json(self) -> dict[str, Any]:
+        inputs = [part.to_json() for part in self.inputs]
+        return vars(self) | {"inputs": inputs, "curve": asdict(self.curve) if self.curve else None}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        inputs = tuple(map(Expression.from_json, saved["inputs"]))
+        curve = saved["curve"] and curve_from_json(saved["curve"])
+        return replace(cls(**saved), inputs=inputs, curve=curve)
+
+
+def _refuse_constant(expression: Expression, table: Table, name: str) -> None:
+    if np.ptp(expression.numbers(table)) == 0:
+        raise UserError(f"{name} is constant, so it can have no effect. Remove it.")
+
+
+def _learn_category(
+    node: Node, expression: Expression, table: Table, settings: Settings
+) -> Variable:
+    subject, has_own_order = node, False
+    while isinstance(subject, Call) and subject.function in FACTORS:
+        has_own_order |= len(parts_of(subject)) > 1
+        subject = dict(subject.named).get("x") or subject.arguments[0]
+    name = bare(node) if subject is node else str(subject)
+    values, made = expression.values(table), evaluate(node, TableScope(table))
+    table.refuse(pd.isna(values), f"{name} has no level here. Filter these rows, or change it.")
+    if isinstance(made, pd.Categorical) and (has_own_order or not isinstance(subject, Name)):
+        levels = list(made.remove_unused_categories().categories)
+    elif subject is not node and isinstance(subject, Name):
+        levels = ordered_levels(table.values(name, as_labels=True), name, settings)
+    else:
+        levels = ordered_levels(values, name, settings)
+    if len(levels) == 1:
+        raise UserError(f"{name} is constant (always '{levels[0]}'). Remove it.")
+    if len(levels) > MOST_LEVELS:
+        raise UserError(
+            f"{name} has {len(levels):,} levels, and a predictor may have {MOST_LEVELS:,}. "
+            f"Make it a group: (1 | {name})."
+        )
+    labelled = all(isinstance(part, Name | Constant) for part in parts_of(subject))
+    return Variable(
+        name,
+        (expression,),
+        levels,
+        is_plain=isinstance(subject, Name),
+        is_factor=subject is not node or (function_name(node) in LABELLING and labelled),
+        is_condition=values.dtype == bool and not isinstance(node, Name),
+    )
+
+
+def _learn_basis(call: Call, table: Table, settings: Settings) -> Variable:
+    names, learn = CURVES[call.function]
+    further = []
+    if call.function == "poly":
+        further = [part for part in call.arguments[1:] if _varies(part, table)]
+    rest = tuple(part for k, part in enumerate(call.arguments) if not k or part not in further)
+    given = replace(call, arguments=rest).bind("x", *names)
+    nodes = [given.pop("x"), *further]
+    # Knots are in the table's own units, and the basis is the same wherever zero is.
+    center = settings.center if call.function == "poly" else {}
+    inputs = tuple(Expression.learn(node, table, center) for node in nodes)
+    for part in inputs:
+        _refuse_constant(part, table, part.text)
+    options = {
+        name: flag(value) if name in ("raw", "intercept") else evaluate(value, TableScope(table))
+        for name, value in given.items()
+    }
+    numbers = [part.numbers(table) for part in inputs]
+    try:
+        if texts := [name for name, value in options.items() if is_text(value)]:
+            raise UserError(f"{texts[0]} takes numbers.")
+        curve = learn(numbers, options)
+    except UserError as error:
+        raise UserError(f"{bare(call)}: {error}") from None
+    is_plain = all(isinstance(node, Name) for node in nodes)
+    return Variable(bare(call), inputs, curve=curve, is_plain=is_plain)
+
+
+def _varies(node: Node, table: Table) -> bool:
+    """Whether it may differ from row to row."""
+    names = (part for part in walk(node, stop=is_summary) if isinstance(part, Name))
+    return any(names_in(name, table.frame.columns) for name in names)
+
+
+def _scaled_basis(call: Call, table: Table, settings: Settings) -> Variable:
+    given = call.bind("x", "center", "scale")
+    basis = Variable.learn(given["x"], table, settings)
+    matrix = basis.numbers(table)
+    centres, spreads = np.zeros(matrix.shape[1]), np.ones(matrix.shape[1])
+    if flag(given.get("center", Constant(True))):
+        centres = matrix.mean(axis=0)
+    if flag(given.get("scale", Constant(True))):
+        spreads = np.sqrt(np.sum((matrix - centres) ** 2, axis=0) / (len(matrix) - 1))
+    scaling = [centres.tolist(), np.where(spreads > 0, spreads, 1).tolist()]
+    return replace(basis, name=bare(call), scaling=scaling)

@@ -41,7 +41,8 @@ class Inputs:
             if name in self.given:
                 with at(self.fit.locate("inputs", name)):
                     texts = [item for item in _leaves(self.given[name]) if isinstance(item, str)]
-                    found += [table.find(column) for t in texts for column in names_in(parse(t))]
+                    for text in texts:
+                        found += map(table.find, names_in(parse(text), table.frame.columns))
             elif name not in self.stored and name != "N" and table.has(name):
                 found.append(name)
         return found

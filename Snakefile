@@ -1,10 +1,11 @@
 # stanmake: from a data table and a YAML study to a checked Bayesian analysis.
 #
-#   table - prepare - compile - sample -+- compare -----+- tables, figures - report - verdict
-#                                       +- sensitivity -+
+#   prepare_data - compile_model -+- sample ------+- pointwise -+- compare -+- write_table -+- write_report
+#                                 +- sensitivity -+             +- checks --+- draw_figure -+
+#                                                 +- save_fit
 #
-# The study file is config.yaml, or `--config study_file=FILE`. It is read, and its data prepared
-# and checked, before any job starts. A working file is named by a hash of all that it depends on.
+# The study file is config.yaml, or `--config study_file=FILE`. Every study's data are prepared and
+# checked before anything is compiled. What is current is told by content, never by a file's date.
 
 import sys
 from pathlib import Path
@@ -16,40 +17,52 @@ min_version("9.27")
 # In a checkout, the package stands beside this file.
 sys.path.insert(0, str(Path(workflow.current_basedir.get_path_or_uri(secret_free=True), "scripts")))
 
-from stanmake.workflow.layout import DATA, FIGURE, FIT_FILE, REPORT, TABLE, VECTOR
-from stanmake.workflow.layout import faults_of, log_of, working
+from stanmake import late
+from stanmake.workflow import layout
 from stanmake.workflow.work import Work
 
-work = Work(workflow, config)
+work = Work(workflow, checkpoints, config)
+# These load NumPy and pandas, which a run with nothing to do can spare.
+preparing = late.Module("stanmake.workflow.preparing")
+steps = late.Module("stanmake.workflow.steps")
 
 
 onstart:
     work.start()
 
 
+onsuccess:
+    work.finish()
+
+
 rule all:
     input:
-        work.plan.target("all"),
+        work.all_prepared,
+        work.target("all"),
 
 
 rule tables:
     input:
-        work.plan.target("tables"),
+        work.all_prepared,
+        work.target("tables"),
 
 
 rule figures:
     input:
-        work.plan.target("figures"),
+        work.all_prepared,
+        work.target("figures"),
 
 
 rule report:
     input:
-        work.plan.target("report"),
+        work.all_prepared,
+        work.target("report"),
 
 
 rule compile:
     input:
-        work.programs(),
+        work.all_prepared,
+        work.target("compile"),
 
 
 include: "rules/data.smk"

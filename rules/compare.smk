@@ -1,87 +1,60 @@
 rule pointwise:
-    """Each row's approximate leave-one-out score."""
+    """Each row's log-likelihood, and its approximate leave-one-out score."""
     input:
-        work.needs(working("pointwise")),
+        study=work.study(layout.POINTWISE),
+        draws=work.needs(layout.POINTWISE, "fit"),
     output:
-        working("pointwise"),
+        pointwise=layout.POINTWISE,
     log:
-        log_of(working("pointwise")),
+        layout.LOGS + "/{study}/pointwise-{fit}.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
     priority: 10
-    threads: work.threads(working("pointwise"))
+    threads: work.threads(layout.POINTWISE)
     resources:
-        **work.resources(working("pointwise")),
+        **work.resources(layout.POINTWISE),
     run:
-        work.do(output, log, threads)
+        work.run(steps.score_rows, input, output, log, wildcards, threads)
 
 
-rule triage:
-    """Decide whether folds must stand in for too many refits."""
+rule compare:
+    """Score a model against the others, refitting it without rows, folds or groups as needed."""
     input:
-        work.needs(working("triage")),
+        study=work.study(layout.SCORES),
+        program=work.needs(layout.SCORES, "program"),
+        draws=work.needs(layout.SCORES, "fit"),
+        pointwise=work.needs(layout.SCORES, "pointwise"),
+        rivals=work.needs(layout.SCORES, "rivals"),
+        refits=work.shares(layout.SCORES),
     output:
-        working("triage"),
+        scores=layout.SCORES,
     log:
-        log_of(working("triage")),
+        layout.LOGS + "/{study}/compare-{fit}.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
+    priority: 10
     localrule: True
+    threads: work.threads(layout.SCORES)
     run:
-        work.do(output, log)
+        work.run(steps.compare, input, output, log, wildcards, threads)
 
 
 rule refit:
     """On a cluster: a share of the refits, folds or simulations, left in the store."""
     input:
-        work.needs(working("share")),
+        study=work.study(layout.REFITS),
+        program=work.needs(layout.REFITS, "program"),
+        draws=work.needs(layout.REFITS, "fit"),
+        pointwise=work.needs(layout.REFITS, "pointwise"),
+        rivals=work.needs(layout.REFITS, "rivals"),
     output:
-        working("share"),
+        done=layout.REFITS,
     log:
-        log_of(working("share")),
-    threads: work.threads(working("share"))
+        layout.LOGS + "/{study}/refit-{fit}-{method}-{number}.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
+    threads: work.threads(layout.REFITS)
     resources:
-        **work.resources(working("share")),
+        **work.resources(layout.REFITS),
     run:
-        work.do(output, log, threads)
-
-
-rule leave_one_out:
-    """Refit the rows where the approximation fails."""
-    input:
-        work.needs(working("loo")),
-    output:
-        working("loo"),
-    log:
-        log_of(working("loo")),
-    priority: 10
-    localrule: True
-    threads: work.threads(working("loo"))
-    run:
-        work.do(output, log, threads)
-
-
-rule kfold:
-    """Score each row by a fit without its fold."""
-    input:
-        work.needs(working("kfold")),
-    output:
-        working("kfold"),
-    log:
-        log_of(working("kfold")),
-    priority: 10
-    localrule: True
-    threads: work.threads(working("kfold"))
-    run:
-        work.do(output, log, threads)
-
-
-rule leave_group_out:
-    """Score each group by a fit without it."""
-    input:
-        work.needs(working("group")),
-    output:
-        working("group"),
-    log:
-        log_of(working("group")),
-    priority: 10
-    localrule: True
-    threads: work.threads(working("group"))
-    run:
-        work.do(output, log, threads)
+        work.run(steps.refit_share, input, output, log, wildcards, threads)

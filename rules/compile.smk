@@ -1,12 +1,14 @@
-rule compile_program:
-    """One executable for each distinct program, from the shared cache if it is there."""
+rule compile_model:
+    """One executable for each distinct Stan program, from the shared cache if it is there."""
     input:
-        work.needs(working("program")),
+        study=work.study(layout.PROGRAM),
     output:
-        working("program"),
+        program=layout.PROGRAM,
     log:
-        log_of(working("program")),
+        layout.LOGS + "/compile_model-{program}.log",
+    wildcard_constraints:
+        program="[0-9a-f]+",
     priority: 30
     localrule: True
     run:
-        work.do(output, log)
+        work.run(steps.compile_model, input, output, log, wildcards)

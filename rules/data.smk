@@ -1,11 +1,14 @@
-rule write_data:
-    """The prepared table, as all models see it."""
+checkpoint prepare_data:
+    """Read and prepare a study's table, and build and check its models. The rest follows from it."""
     input:
-        work.needs(DATA),
+        work.sources,
     output:
-        DATA,
+        study=directory(layout.PREPARED),
     log:
-        log_of(DATA),
+        layout.LOGS + "/{study}/prepare_data.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
+    priority: 40
     localrule: True
     run:
-        work.do(output, log)
+        work.prepare(preparing.prepare_data, output, log, wildcards)

@@ -1,12 +1,15 @@
-rule figure:
+rule draw_figure:
     """One figure and its vector twin."""
     input:
-        work.needs(FIGURE),
+        study=work.study(layout.FIGURE),
+        results=work.needs(layout.FIGURE, "results"),
     output:
-        FIGURE,
-        VECTOR,
+        png=layout.FIGURE,
+        pdf=layout.VECTOR,
     log:
-        log_of(FIGURE),
+        layout.LOGS + "/{study}/draw_figure-{figure}.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
     localrule: True
     run:
-        work.do(output, log)
+        work.run(steps.draw_figure, input, output, log, wildcards)

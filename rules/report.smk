@@ -1,50 +1,44 @@
-rule table:
-    """One table, at full precision."""
+rule write_table:
+    """The prepared data, or one table of results, at full precision."""
     input:
-        work.needs(TABLE),
+        study=work.study(layout.TABLE),
+        results=work.needs(layout.TABLE, "results"),
     output:
-        TABLE,
+        table=layout.TABLE,
     log:
-        log_of(TABLE),
+        layout.LOGS + "/{study}/write_table-{table}.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
+        table="data|tables/[^/]+",
     localrule: True
     run:
-        work.do(output, log)
-
-
-rule findings:
-    """The results in sentences."""
-    input:
-        work.needs(working("findings")),
-    output:
-        working("findings"),
-    log:
-        log_of(working("findings")),
-    localrule: True
-    run:
-        work.do(output, log)
+        work.run(steps.write_table, input, output, log, wildcards)
 
 
 rule write_report:
     """One page that works offline."""
     input:
-        work.needs(REPORT),
+        study=work.study(layout.REPORT),
+        results=work.needs(layout.REPORT, "results"),
+        tables=work.needs(layout.REPORT, "tables"),
+        figures=work.needs(layout.REPORT, "figures"),
     output:
-        REPORT,
+        report=layout.REPORT,
     log:
-        log_of(REPORT),
+        layout.LOGS + "/{study}/write_report.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
     localrule: True
     run:
-        work.do(output, log)
+        work.run(steps.write_report, input, output, log, wildcards)
 
 
-rule verdict:
-    """Fail for a failed fit, after all else is made. Its output then stays missing."""
-    input:
-        work.needs(working("verdict")),
+rule refuse_failed_fits:
+    """Asked for only once a fit has failed, so that the next run does not pass either."""
     output:
-        working("verdict"),
+        layout.VERDICT,
     log:
-        log_of(working("verdict")),
+        layout.LOGS + "/refuse_failed_fits.log",
     localrule: True
     run:
-        work.do(output, log)
+        work.refuse_failed_fits(log)

@@ -1,43 +1,53 @@
+rule sample:
+    """Run the chains of a model that the store lacks, diagnose them, and apply remedies."""
+    input:
+        study=work.study(layout.DRAWS),
+        program=work.needs(layout.DRAWS, "program"),
+        chains=work.shares(layout.DRAWS),
+    output:
+        draws=layout.DRAWS,
+        faults=layout.faults_of(layout.DRAWS),
+    log:
+        layout.LOGS + "/{study}/sample-{fit}.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
+    priority: 20
+    threads: work.threads(layout.DRAWS)
+    resources:
+        **work.resources(layout.DRAWS),
+    run:
+        work.run(steps.sample, input, output, log, wildcards, threads)
+
+
 rule chain:
     """On a cluster: one chain of a first attempt, left in the store."""
     input:
-        work.needs(working("chain")),
+        study=work.study(layout.CHAIN),
+        program=work.needs(layout.CHAIN, "program"),
     output:
-        working("chain"),
+        done=layout.CHAIN,
     log:
-        log_of(working("chain")),
-    threads: work.threads(working("chain"))
+        layout.LOGS + "/{study}/chain-{fit}-{number}.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
+    threads: work.threads(layout.CHAIN)
     resources:
-        **work.resources(working("chain")),
+        **work.resources(layout.CHAIN),
     run:
-        work.do(output, log, threads)
+        work.run(steps.sample_chain, input, output, log, wildcards, threads)
 
 
-rule sample:
-    """Run the chains that the store lacks, diagnose them, and apply remedies."""
+rule save_fit:
+    """The draws, for ArviZ, with what it takes to predict from them."""
     input:
-        work.needs(working("fit")),
+        study=work.study(layout.FIT_FILE),
+        draws=work.needs(layout.FIT_FILE, "fit"),
     output:
-        working("fit"),
-        faults_of(working("fit")),
+        fit=layout.FIT_FILE,
     log:
-        log_of(working("fit")),
-    priority: 20
-    threads: work.threads(working("fit"))
-    resources:
-        **work.resources(working("fit")),
-    run:
-        work.do(output, log, threads)
-
-
-rule write_fit:
-    """The draws, for ArviZ."""
-    input:
-        work.needs(FIT_FILE),
-    output:
-        FIT_FILE,
-    log:
-        log_of(FIT_FILE),
+        layout.LOGS + "/{study}/save_fit-{fit}.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
     localrule: True
     run:
-        work.do(output, log)
+        work.run(steps.save_fit, input, output, log, wildcards)

@@ -1,41 +1,57 @@
+rule sensitivity:
+    """Fit a model again under a variant: other priors, another family, or fewer rows."""
+    input:
+        study=work.study(layout.VARIANT_DRAWS),
+        program=work.needs(layout.VARIANT_DRAWS, "program"),
+        chains=work.shares(layout.VARIANT_DRAWS),
+    output:
+        draws=layout.VARIANT_DRAWS,
+        faults=layout.faults_of(layout.VARIANT_DRAWS),
+    log:
+        layout.LOGS + "/{study}/sensitivity-{fit}.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
+    priority: 20
+    threads: work.threads(layout.VARIANT_DRAWS)
+    resources:
+        **work.resources(layout.VARIANT_DRAWS),
+    run:
+        work.run(steps.sample, input, output, log, wildcards, threads)
+
+
 rule checks:
-    """Predictive checks and power-scaling. Declared variants are fits like any other."""
+    """Prior and posterior predictive checks, and power-scaling."""
     input:
-        work.needs(working("checks")),
+        study=work.study(layout.CHECKS),
+        program=work.needs(layout.CHECKS, "program"),
+        draws=work.needs(layout.CHECKS, "fit"),
+        pointwise=work.needs(layout.CHECKS, "pointwise"),
     output:
-        working("checks"),
+        checks=layout.CHECKS,
     log:
-        log_of(working("checks")),
+        layout.LOGS + "/{study}/checks-{fit}.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
+    threads: work.threads(layout.CHECKS)
     resources:
-        **work.resources(working("checks")),
+        **work.resources(layout.CHECKS),
     run:
-        work.do(output, log)
-
-
-rule prior:
-    """Simulate data from the priors alone."""
-    input:
-        work.needs(working("prior")),
-    output:
-        working("prior"),
-    log:
-        log_of(working("prior")),
-    threads: work.threads(working("prior"))
-    resources:
-        **work.resources(working("prior")),
-    run:
-        work.do(output, log, threads)
+        work.run(steps.check, input, output, log, wildcards, threads)
 
 
 rule calibration:
-    """Fit data simulated from the priors, and rank the true values."""
+    """On request: fit data simulated from the priors, and rank the true values."""
     input:
-        work.needs(working("calibration")),
+        study=work.study(layout.CALIBRATION),
+        program=work.needs(layout.CALIBRATION, "program"),
+        simulations=work.shares(layout.CALIBRATION),
     output:
-        working("calibration"),
+        calibration=layout.CALIBRATION,
     log:
-        log_of(working("calibration")),
+        layout.LOGS + "/{study}/calibration-{fit}.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
     localrule: True
-    threads: work.threads(working("calibration"))
+    threads: work.threads(layout.CALIBRATION)
     run:
-        work.do(output, log, threads)
+        work.run(steps.calibrate_model, input, output, log, wildcards, threads)

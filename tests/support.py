@@ -1,7 +1,6 @@
 """A project folder as a user would have it, and short ways into the engine."""
 
 import contextlib
-import json
 import os
 import subprocess
 import sys
@@ -18,7 +17,8 @@ import yaml
 from stanmake.engine.compile import compiled
 from stanmake.engine.sampling import Sampling, first_tuning
 from stanmake.errors import UserError
-from stanmake.workflow.planner import make_plan
+from stanmake.workflow import chain_store
+from stanmake.workflow.planner import Planner
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = [sys.executable, "-m", "stanmake"]
@@ -53,7 +53,8 @@ class Project:
 
     def build(self, name="s", file="config.yaml"):
         with contextlib.chdir(self.folder):
-            return make_plan(file)[1][name]
+            prepared = Planner(file).prepare_all().values()
+        return next(entry.studies[name] for entry in prepared if name in entry.studies)
 
     def model(self, models, **settings):
         return self.study(models, **settings).build().main.model
@@ -103,7 +104,8 @@ class Project:
     def chains(self, study="s"):
         """For each fit, its stored chains and when they were written."""
         work = self / "results/.stanmake"
-        fits = json.loads((work / f"manifests/{study}.json").read_text())["fits"]
+        with contextlib.chdir(self.folder):
+            fits = chain_store.last_fits("config.yaml", study).get(study, {})
         return {
             name: {
                 (p.name, p.stat().st_mtime_ns)

@@ -28,6 +28,6 @@ seconds-between-status-checks: 5
 # A fit's diagnosis and checks share one job.
 groups:
   sample: fit
+  sensitivity: fit
   pointwise: fit
   checks: fit
-  prior: fit

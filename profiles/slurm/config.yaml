@@ -21,6 +21,6 @@ slurm-keep-successful-logs: true
 # A fit's diagnosis and checks share one job.
 groups:
   sample: fit
+  sensitivity: fit
   pointwise: fit
   checks: fit
-  prior: fit

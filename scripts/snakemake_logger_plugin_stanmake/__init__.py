@@ -8,12 +8,11 @@ from typing import Any
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from stanmake.errors import STOPPING
-from stanmake.terminal import say
-from stanmake.workflow.work import EXPLAINED, Work
-
-# Snakemake's words after any failure, which add nothing to the job's own message.
-ROUTINE = ("At least one job did not", "Exiting because a job", "Will exit after", "Complete log")
+from stanmake.errors import EXPLAINED, STOPPING
+from stanmake.terminal import complain, say
+from stanmake.workflow import layout
+from stanmake.workflow.job import failure_in
+from stanmake.workflow.snakemake_internals import LOG_REMARK, NOTHING_TO_DO, ROUTINE_WORDS
 
 
 class LogHandler(LogHandlerBase):
@@ -26,53 +25,38 @@ class LogHandler(LogHandlerBase):
 
     def emit(self, record: logging.LogRecord) -> None:
         event, details, text = getattr(record, "event", None), vars(record), record.getMessage()
+        is_routine = any(words in text for words in (EXPLAINED, *ROUTINE_WORDS))
         if event == LogEvent.JOB_INFO:
-            self._announce(details["output"], details["rule_name"])
+            self._announce(details)
         elif event == LogEvent.PROGRESS:
             self._advance(details["done"], details["total"])
         elif STOPPING.is_set():
             return
         elif event == LogEvent.JOB_ERROR:
-            self._explain(details)
+            fallback = f"a job of the rule {details['rule_name']} failed."
+            self._complain(_failure(details) or f"{fallback} {details.get('rule_msg') or ''}")
         elif event == LogEvent.GROUP_ERROR:
-            for job in details.get("job_error_info", []):
-                self._explain(job, only_logged=True)
-            self._once(f"Error: {details.get('msg') or text}")
-        elif text.startswith("Nothing to be done"):
+            for message in filter(None, map(_failure, details.get("job_error_info", []))):
+                self._complain(message)
+            self._complain(details.get("msg") or text)
+        elif text.startswith(NOTHING_TO_DO):
             say("Nothing to do: the results are up to date.")
-        elif record.levelno >= logging.ERROR and not any(s in text for s in (EXPLAINED, *ROUTINE)):
-            self._once(text)
+        elif record.levelno >= logging.ERROR and not is_routine:
+            self._complain(text)
 
-    def _announce(self, outputs: list[str], rule: str) -> None:
-        tasks = Work.current.plan.tasks if Work.current else {}
-        task = tasks.get(str(outputs[0])) if outputs else None
-        if task and task.action == "figures":
-            self._once(f"{task.study}: drawing figures")
-        elif task and task.doing:
-            say(f"{task.study}: {task.doing}")
-        elif task and task.action == "chain":
-            say(f"{task.study}: submitting chain {task.share[0] + 1} of {task.subject}")
-        elif outputs and not task:
-            say(f"running {rule}")
+    def _announce(self, job: dict[str, Any]) -> None:
+        """Stanmake's local jobs speak for themselves, when they find that they have work to do."""
+        names = job["wildcards"]
+        if not _own_logs(job):
+            if job["output"]:
+                say(f"running {job['rule_name']}")
+        elif job["rule_name"] == "chain":
+            say(f"{names['study']}: submitting chain {names['number']} of {names['fit']}")
 
-    def _explain(self, job: dict[str, Any], only_logged: bool = False) -> None:
-        # The run's last lines tell of failed fits.
-        if job["rule_name"] == "verdict":
-            return
-        logs = [
-            Path(str(path).removesuffix(" (check log file(s) for error details)"))
-            for path in job["log"]
-        ]
-        own = [path for path in logs[:1] if ".stanmake" in path.parts and path.is_file()]
-        message = "".join(path.read_text("utf-8", "replace").partition("\n\n")[0] for path in own)
-        if message or not only_logged:
-            fallback = f"a job of the rule {job['rule_name']} failed. {job.get('rule_msg') or ''}"
-            self._once(f"Error: {message or fallback}")
-
-    def _once(self, text: str) -> None:
+    def _complain(self, text: str) -> None:
         if text not in self.told:
             self.told.add(text)
-            say(text)
+            complain(text, "Error: ")
 
     def _advance(self, done: int, total: int) -> None:
         if self.bar is None and sys.stderr.isatty():
@@ -91,3 +75,12 @@ class LogHandler(LogHandlerBase):
         if self.bar is not None:
             self.bar.stop()
         super().close()
+
+
+def _own_logs(job: dict[str, Any]) -> list[Path]:
+    logs = [Path(str(path).removesuffix(LOG_REMARK)) for path in job["log"]]
+    return [path for path in logs if path.is_relative_to(layout.LOGS)]
+
+
+def _failure(job: dict[str, Any]) -> str:
+    return "".join(map(failure_in, _own_logs(job)))

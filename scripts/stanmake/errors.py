@@ -8,6 +8,8 @@ from pathlib import Path
 
 MOST_SHOWN = 20
 LONGEST_MESSAGE = 600
+# Marks Snakemake's own account of an error that the job's log explains.
+EXPLAINED = "stanmake stopped here: "
 # Set on Ctrl-C, so that running jobs start nothing new.
 STOPPING = threading.Event()
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 PARTIAL = ".stanmake-partial-"
-BYTES_AT_HAND = 500_000_000
-_at_hand: dict[Path, tuple[object, int]] = {}
+DIGEST_LENGTH = 20
 
 
 @contextmanager
@@ -40,27 +39,6 @@ def load(path: Path) -> Any:
         return pickle.load(file)
 
 
-def remember(path: Path, value: object, again: bool = False) -> None:
-    """Save a value under a name that stands for its content, and keep it at hand for `recall`."""
-    if again or not path.exists():
-        save(path, value)
-    _keep(path, value)
-
-
-def recall(path: Path) -> Any:
-    try:
-        return _at_hand[path][0]
-    except KeyError:
-        return _keep(path, load(path))
-
-
-def _keep(path: Path, value: object) -> object:
-    if sum(size for _, size in list(_at_hand.values())) > BYTES_AT_HAND:
-        _at_hand.clear()
-    _at_hand[path] = value, path.stat().st_size
-    return value
-
-
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -71,7 +49,7 @@ def digest(*values: object) -> str:
     state = hashlib.sha256()
     for piece in _pieces(values):
         state.update(piece)
-    return state.hexdigest()[:20]
+    return state.hexdigest()[:DIGEST_LENGTH]
 
 
 def _pieces(value: Any) -> Iterator[bytes | memoryview]:

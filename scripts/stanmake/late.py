@@ -1,8 +1,6 @@
 """Libraries that take long to import, and so are imported only when first used."""
 
-import gc
 import importlib
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,10 +16,19 @@ _ONE_AT_A_TIME = threading.RLock()
 @cache
 def module(name: str) -> Any:
     with _ONE_AT_A_TIME:
-        imported = importlib.import_module(name)
-    # What imports make lives for good, so the collector need not look at it again.
-    gc.freeze()
-    return imported
+        return importlib.import_module(name)
+
+
+class Module:
+    """Stands for a module, and imports it when one of its names is first used."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(module(self._name), name)
 
 
 @contextmanager
@@ -33,8 +40,6 @@ def loading(*names: str) -> Iterator[None]:
         for name in takewhile(lambda _: not finished.is_set(), names):
             module(name)
 
-    # A thread that waits on Stan or NumPy should not also wait long for one that computes.
-    sys.setswitchinterval(0.0005)
     thread = threading.Thread(target=load)
     thread.start()
     try:

@@ -12,6 +12,12 @@ SNAKEFILE = BUNDLE / "Snakefile"
 PROFILES = BUNDLE / "profiles"
 FORMULA_PIECES = BUNDLE / "stan" / "formula"
 
+# Relative to a project's folder.
+RESULTS = "results"
+WORK = f"{RESULTS}/.stanmake"
+# Study files written for `stanmake.run(mapping)`. Their paths are relative to the project.
+MAPPINGS = Path(WORK, "mappings")
+
 # Resolved on import, since a run changes the working folder.
 CACHE = (
     Path(os.environ.get("STANMAKE_CACHE") or platformdirs.user_cache_path("stanmake"))

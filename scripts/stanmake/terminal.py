@@ -1,14 +1,17 @@
 """Lines for the person at the terminal."""
 
 import errno
+import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from stanmake.errors import UserError
 from stanmake.installation import InstallationError
 
+MISTAKES_FILE = "STANMAKE_MISTAKES_FILE"
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -20,6 +23,14 @@ def printable(text: str) -> str:
 def say(text: str) -> None:
     sys.stderr.write(printable(text) + "\n")
     sys.stderr.flush()
+
+
+def complain(text: str, prefix: str = "") -> None:
+    """Say what went wrong. `stanmake.run` has it written to a file too, to raise it."""
+    say(prefix + text)
+    if path := os.environ.get(MISTAKES_FILE):
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(printable(text) + "\n")
 
 
 def explained(error: Exception) -> str | None:
@@ -43,5 +54,6 @@ def exit_on_mistakes() -> Iterator[None]:
         yield
     except Exception as error:
         if message := explained(error):
-            sys.exit(printable(message))
+            complain(message)
+            sys.exit(1)
         raise

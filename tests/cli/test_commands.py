@@ -89,7 +89,7 @@ def test_a_terminal_gets_a_progress_bar_and_the_dump_is_on_request(project):
         while chunk := os.read(ours, 4096):
             shown += chunk
     assert process.wait() == 0 and b"steps" in shown and b"sampling m" in shown
-    assert "localrule write_fit" in project.run("results/s/fits/m.nc", "--dump")
+    assert "localrule save_fit" in project.run("results/s/fits/m.nc", "--dump")
 
 
 def test_run_works_from_a_path_with_a_space(tmp_path):

@@ -33,7 +33,7 @@ def made(project, pattern):
         (signal.SIGINT, ".stanmake/store/*/chain-*", True),
         (signal.SIGTERM, ".stanmake/store/*/chain-*", False),
         (signal.SIGKILL, ".stanmake/running", True),
-        (signal.SIGKILL, ".stanmake/jobs/*.fit", True),
+        (signal.SIGKILL, ".stanmake/fits/s/*/draws", True),
         (signal.SIGKILL, "s/figures/*.pdf", True),
     ],
 )

@@ -1,20 +1,25 @@
 """What jobs ask of a cluster."""
 
 import contextlib
+from collections import Counter
 from types import SimpleNamespace
 
-from stanmake.workflow.planner import make_plan
+from stanmake.workflow import layout
+from stanmake.workflow.planner import Planner
 from stanmake.workflow.work import Work
 from support import line_data
 
 
+def tasks(project):
+    with contextlib.chdir(project.folder):
+        return Planner("config.yaml").prepare("s").plan.tasks
+
+
 def requests(project, rows, attempt):
     project.data(line_data(rows)).study("y ~ x + z", family="student")
-    with contextlib.chdir(project.folder):
-        plan = make_plan("config.yaml")[0]
-    work = Work.__new__(Work)
-    work.plan, pattern = plan, plan.studies["s"].fits["m"].stages["fit"]
-    return [ask({}, attempt) for ask in work.resources(pattern).values()]
+    task = tasks(project)[layout.DRAWS.format(study="s", fit="m")]
+    work = SimpleNamespace(plans=SimpleNamespace(task=lambda *_: task))
+    return [ask({}, attempt) for ask in Work.resources(work, layout.DRAWS).values()]
 
 
 def test_memory_and_time_follow_the_size_and_grow_on_retry(project):
@@ -25,13 +30,11 @@ def test_memory_and_time_follow_the_size_and_grow_on_retry(project):
 
 def test_a_cluster_gets_a_job_for_each_chain_and_shares_of_the_refits(project):
     settings = {"sampler": {"chains": 3}, "compare": {"kfold": 5}, "calibrate": {"simulations": 50}}
-    with contextlib.chdir(project.data(line_data()).study("y ~ x", **settings).folder):
-        plan = make_plan("config.yaml")[0]
-    work, stages = Work.__new__(Work), plan.studies["s"].fits["m"].stages
-    work.plan = plan
-    for is_cluster, counts in ((True, [3, 5, 10]), (False, [0, 0, 0])):
-        work.workflow = SimpleNamespace(non_local_exec=is_cluster, remote_exec=False)
-        needs = [work.needs(stages[stage])({}) for stage in ("fit", "kfold", "calibration")]
-        assert [
-            sum(path.endswith((".chain", ".share")) for path in paths) for paths in needs
-        ] == counts
+    planned = tasks(project.data(line_data()).study("y ~ x", **settings))
+    shares = [share for task in planned.values() for share in task.shares]
+    assert Counter(share.rpartition("/")[2].rpartition("-")[0] for share in shares) == {
+        "chain": 3,
+        "refits-loo": 1,
+        "refits-kfold": 5,
+        "refits-calibration": 10,
+    }

@@ -1,6 +1,7 @@
 """Builds studies from their settings and tables, and gathers every mistake on the way."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from stanmake.analysis.references import check_references, prior_alternatives
 from stanmake.analysis.study import FitPlan, Study
+from stanmake.data.fingerprint import fingerprint, source_key
 from stanmake.data.levels import combine, encode, find_level, label
 from stanmake.data.prepare import chosen_rows
 from stanmake.data.source import Provenance, load_table
@@ -17,6 +19,7 @@ from stanmake.errors import Mistakes, UserError, at, listing
 from stanmake.models.base import Model, Recipe
 from stanmake.models.factory import read_model
 from stanmake.study.fits import FitSettings, resolve_fits
+from stanmake.study.inheritance import named_files
 from stanmake.study.load import StudyText
 
 MOST_SUBSETS = 500
@@ -25,17 +28,32 @@ MOST_SUBSETS = 500
 class StudyBuilder:
     """One entry of `studies`, which `for_each` may turn into several."""
 
-    def __init__(self, text: StudyText) -> None:
+    def __init__(self, text: StudyText, download_again: bool = False) -> None:
         self.text, self.settings, self.written = text, text.settings, text.written
         self.mistakes = Mistakes()
         self.recipes: dict[str, Recipe] = {}
-        # Every file that the studies depend on, with its checksum where that is known.
-        self.files: dict[Path, str | None] = {
-            Path(p): None for p in self.settings.matrices.values()
-        }
+        self.download_again = download_again
+        # Every file that the studies depend on, with its fingerprint from before it was used.
+        self.sources: dict[str, str] = {}
+        self.fits = resolve_fits(text, self.mistakes)
+
+    def check_without_data(self) -> None:
+        """Stan programs are left for later too, since a rule may have yet to make them."""
+        for fit in self.fits:
+            if fit.settings.formula:
+                with self.mistakes.at(fit.locate("formula")):
+                    self._columns(fit, None)
+        self.mistakes.raise_any()
+
+    def _follow(self, paths: Iterable[str | Path]) -> None:
+        for path in paths:
+            if source_key(path) not in self.sources:
+                self.sources[source_key(path)] = fingerprint(path)
 
     def build(self) -> list[Study]:
-        self.fits = resolve_fits(self.text, self.mistakes)
+        # The table has its fingerprint taken as it is read.
+        table_file = self.settings.data and self.settings.data.path
+        self._follow(path for path in named_files(self.written) if path != table_file)
         table, provenance = self._table()
         columns: dict[str, list[str]] = {}
         for fit in self.fits:
@@ -65,16 +83,15 @@ class StudyBuilder:
                 return None, None
             return Table(pd.DataFrame(), "the study (it has no data)"), None
         with self.mistakes.at(self.written.locate("data")):
-            table, provenance, path = load_table(data, self.written)
-            self.files[path] = provenance.sha256
-            self.files |= {Path(step.script): None for step in data.prepare if step.script}
+            table, provenance, _ = load_table(data, self.written, self.download_again)
+            self.sources = provenance.sources | self.sources
             return table, provenance
         return None, None
 
     def _columns(self, fit: FitSettings, table: Table | None) -> list[str]:
         """The columns in which a gap costs a row. Checks all that needs no rows."""
         recipe = self.recipes[fit.name] = read_model(fit, table, self.settings.matrices)
-        self.files |= dict.fromkeys(recipe.files)
+        self._follow(recipe.files)
         return recipe.columns
 
     def _subsets(self, table: Table) -> list[tuple[str, str, np.ndarray]]:

@@ -1,5 +1,6 @@
 """A fit as a file that ArviZ opens."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,8 @@ from stanmake.analysis.study import FitPlan
 from stanmake.engine.sampling import Fit
 from stanmake.files import whole
 from stanmake.models.base import draw_count
+from stanmake.saved.contents import FORMAT, netcdf_name
 
-FORMAT_VERSION = 1
 # Past this, the pointwise log-likelihood is left out of the file.
 MOST_CELLS = 5_000_000
 STATISTICS = {
@@ -22,11 +23,6 @@ STATISTICS = {
     "divergent__": ("diverging", bool),
     "energy__": ("energy", float),
 }
-
-
-def _legal(name: str) -> str:
-    """netCDF takes a slash for a path, and ArviZ has its own chain and draw."""
-    return f"{name}_" if name in ("chain", "draw") else name.replace("/", "∕")
 
 
 def write_netcdf(path: Path, plan: FitPlan, fit: Fit) -> None:
@@ -41,29 +37,32 @@ def write_netcdf(path: Path, plan: FitPlan, fit: Fit) -> None:
         return (*sample, *dims), shaped
 
     variables = [variable for variable in model.variables(fit.draws) if variable.values.size]
-    names = {_legal(variable.name) for variable in variables}
+    names = {netcdf_name(variable.name) for variable in variables}
     posterior, coords = {}, dict[str, Any](sample)
     for variable in variables:
-        dims = [_legal(axis) + "_level" * (_legal(axis) in names) for axis in variable.axes]
+        dims = [netcdf_name(axis) for axis in variable.axes]
+        dims = [f"{dim}_level" if dim in names else dim for dim in dims]
         coords |= dict(zip(dims, variable.axes.values(), strict=True))
-        posterior[_legal(variable.name)] = by_chain(variable.values, *dims)
+        posterior[netcdf_name(variable.name)] = by_chain(variable.values, *dims)
     statistics = {
         name: by_chain(fit.statistics[key].astype(kind)) for key, (name, kind) in STATISTICS.items()
     }
     attributes = {
         "inference_library": "stanmake",
         "inference_library_version": __version__,
-        "stanmake_format": FORMAT_VERSION,
+        "stanmake_format": FORMAT,
         "verdict": fit.verdict,
         "seed": fit.tuning.seed,
     }
+    if (saved := model.saved()) is not None:
+        attributes["stanmake_model"] = json.dumps(saved)
     groups = {
         "posterior": xarray.Dataset(posterior, coords, attributes),
         "sample_stats": xarray.Dataset(statistics, sample),
     }
     rows = np.flatnonzero(model.fitted)
-    response, index = _legal(model.response_name or "y"), {"row": rows + 1}
-    response += "_" * (response == "row")
+    response, index = netcdf_name(model.response_name or "y"), {"row": rows + 1}
+    response = "row_" if response == "row" else response
     if model.can.log_lik and len(rows) * count <= MOST_CELLS:
         log_lik = by_chain(model.log_lik(fit.draws, rows), "row")
         groups["log_likelihood"] = xarray.Dataset({response: log_lik}, sample | index)

@@ -9,7 +9,7 @@ from stanmake import late
 from stanmake.analysis.psis import Pointwise, log_mean_exp
 from stanmake.engine.sampling import Fit, Sampling, first_tuning, in_parallel
 from stanmake.engine.store import Arrays, Store
-from stanmake.errors import UserError
+from stanmake.errors import UserError, counted, listing
 from stanmake.files import digest, seed_for
 from stanmake.models.base import Draws, Model, draw_count, row_blocks
 from stanmake.study.schema import Compare
@@ -94,6 +94,7 @@ class Refitter:
         tuning = replace(
             first, seed=seed_for(first.seed, rows), adapt_delta=self.fit.tuning.adapt_delta
         )
+        sampling.log(f"refitting without {counted(len(rows), 'row')}: {listing(rows + 1)}")
         try:
             refit = sampling.fit(tuning, keep)
         except UserError as error:
@@ -128,9 +129,8 @@ def rows_to_refit(model: Model, approximate: Pointwise, compare: Compare) -> lis
     return list(np.sort(doubtful)[:, None])
 
 
-def exceeds_refits(model: Model, approximate: Pointwise, compare: Compare) -> bool:
-    needed = int((approximate.pareto_k > approximate.k_limit).sum())
-    return compare.refit and model.can.in_fit and needed > compare.max_refits
+def doubtful_rows(approximate: Pointwise) -> int:
+    return int((approximate.pareto_k > approximate.k_limit).sum())
 
 
 def loo_scores(approximate: Pointwise, held_out: list[np.ndarray], exact: list[Arrays]) -> Scores:

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from stanmake import __version__
-from stanmake.errors import UserError
+from stanmake.cli.project import enter_folder_of
 from stanmake.terminal import exit_on_mistakes
 
 RUN_HELP = """\
@@ -53,17 +53,10 @@ def _parser() -> argparse.ArgumentParser:
     check = add("check", "validate studies and data, and say what would be sampled")
     check.add_argument("file", metavar="FILE.yaml", nargs="?", default="config.yaml")
     add("run", "run the studies in a file")
+    clean = add("clean", "delete the chains that no study in the folder uses now")
+    clean.add_argument("file", metavar="FILE.yaml", nargs="?", default="config.yaml")
     add("schema", "print the JSON schema of study files, for editors")
     return parser
-
-
-def enter_folder_of(file: str) -> str:
-    """Work from a study file's folder, and return its name."""
-    path = Path(file).absolute()
-    if not path.is_file():
-        raise UserError(f"{file}: no such file. Name a study file, or make one with stanmake init.")
-    os.chdir(path.parent)
-    return path.name
 
 
 def main() -> None:
@@ -74,6 +67,8 @@ def main() -> None:
     # Imports make many objects and little garbage, and at exit all goes anyway.
     gc.set_threshold(200_000, 10, 10)
     atexit.register(gc.freeze)
+    # A thread that waits on Stan or NumPy should not also wait long for one that computes.
+    sys.setswitchinterval(0.0005)
     try:
         with exit_on_mistakes():
             _dispatch(sys.argv[1:])
@@ -100,6 +95,10 @@ def _dispatch(arguments: list[str]) -> None:
         from stanmake.cli.check import check
 
         check(enter_folder_of(options.file))
+    elif options.command == "clean":
+        from stanmake.cli.clean import clean
+
+        clean(enter_folder_of(options.file))
     elif options.command == "schema":
         from stanmake.study.schema import json_schema
 

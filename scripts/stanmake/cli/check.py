@@ -1,44 +1,48 @@
 """`stanmake check`: what a run would do, without doing or writing any of it."""
 
+from typing import Any
+
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.engine.sampling import first_tuning
 from stanmake.engine.store import Store
 from stanmake.errors import counted, listing
-from stanmake.files import digest
 from stanmake.terminal import printable
 from stanmake.workflow import layout
-from stanmake.workflow.housekeeping import read_manifest
-from stanmake.workflow.plan import FitEntry
-from stanmake.workflow.planner import make_plan
+from stanmake.workflow.chain_store import last_fits
+from stanmake.workflow.plan import FitFiles, StudyFiles
+from stanmake.workflow.planner import Planner
 
 MOST_PRIORS_LISTED = 30
 
 
 def check(study_file: str) -> None:
-    plan, studies = make_plan(study_file)
-    for name, study in studies.items():
-        if not isinstance(study, Study):
+    planner = Planner(study_file)
+    prepared = planner.prepare_all()
+    for entry in planner.outline.entries:
+        if entry not in prepared:
+            print(printable(f"{entry}: its data are checked once a run has made them"), end="\n\n")
             continue
-        entry, source = plan.studies[name], study.provenance
-        lines = [
-            f"{name}: {counted(len(study.table), 'row')} from {source.source}" if source else name
-        ]
-        lines += [f"  {note}" for note in [*(source.notes if source else []), *entry.notes]]
-        earlier = read_manifest(name).get("fits", {})
-        for fit in study.fits.values():
-            lines += _describe(fit)
-            causes = earlier.get(fit.name, {}).get("causes")
-            same = earlier.get(fit.name, {}).get("store") == entry.fits[fit.name].store
-            lines.append(f"    {_status(fit, entry.fits[fit.name], causes, same)}")
-        print(printable("\n".join(lines)), end="\n\n")
+        earlier = last_fits(study_file, entry)
+        for name, study in prepared[entry].studies.items():
+            lines = _lines(study, prepared[entry].plan.studies[name], earlier.get(name, {}))
+            print(printable("\n".join(lines)), end="\n\n")
     print("No mistakes found.")
+
+
+def _lines(study: Study, own: StudyFiles, earlier: dict[str, Any]) -> list[str]:
+    source, rows = study.provenance, counted(len(study.table), "row")
+    lines = [f"{study.name}: {rows} from {source.source}" if source else study.name]
+    lines += [f"  {note}" for note in [*(source.remarks if source else []), *own.notes]]
+    for name, fit in study.fits.items():
+        lines += [*_describe(fit), f"    {_status(fit, own.fits[name], earlier.get(name))}"]
+    return lines
 
 
 def _describe(fit: FitPlan) -> list[str]:
     model = fit.model
     what = f"{model.summary}  [{model.family}]" if model.family else model.summary
     variables = [v for v in model.variables(model.placeholder_draws()) if v.role != "latent"]
-    names = [variable.name + "[...]" * bool(variable.axes) for variable in variables]
+    names = [f"{v.name}[...]" if v.axes else v.name for v in variables]
     priors = model.prior_rows()
     lines = [
         f"  {fit.name}: {what}",
@@ -55,19 +59,15 @@ def _describe(fit: FitPlan) -> list[str]:
     return lines
 
 
-def _status(
-    fit: FitPlan, entry: FitEntry, earlier: dict[str, str] | None, same_inputs: bool
-) -> str:
-    sampler, store, inputs = (
-        fit.settings.sampler,
-        Store(layout.STORE / entry.store),
-        digest(fit.stan_data),
-    )
-    if all(store.has_chain(inputs, first_tuning(sampler), n + 1) for n in range(sampler.chains)):
+def _status(fit: FitPlan, own: FitFiles, earlier: dict[str, Any] | None) -> str:
+    sampler = fit.settings.sampler
+    if Store(layout.STORE / own.store).has_chains(
+        fit.stan_data, first_tuning(sampler), sampler.chains
+    ):
         return "up to date: its draws are kept"
     if earlier is None:
         return "would be sampled: it is new"
-    changed = [cause for cause, key in entry.causes.items() if earlier.get(cause) != key]
-    if same_inputs and not changed:
+    changed = [cause for cause, key in own.causes.items() if earlier["causes"].get(cause) != key]
+    if earlier["store"] == own.store and not changed:
         return "would be sampled: no run has finished it"
     return f"would be sampled again: {' and '.join(changed) or 'the inputs to Stan'} changed"

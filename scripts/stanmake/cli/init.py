@@ -18,7 +18,7 @@ from stanmake.errors import UserError
 from stanmake.files import checksum
 from stanmake.study.schema import json_schema
 from stanmake.terminal import printable
-from stanmake.workflow.planner import make_plan
+from stanmake.workflow.planner import Planner
 
 MOST_COLUMNS_LISTED = 40
 
@@ -80,7 +80,7 @@ def _fault(config: str, data: Path, path: Path) -> list[str]:
         path.symlink_to(source)
         Path("config.yaml").write_text(config, encoding="utf-8")
         try:
-            make_plan("config.yaml")
+            Planner("config.yaml").prepare_all()
         except UserError as error:
             texts = (re.sub(r"^config\.yaml, line \d+: ", "", text) for text in error.messages)
             return [text.replace(path.as_posix(), str(data)) for text in texts]

@@ -1,32 +1,35 @@
 """`stanmake run`: Snakemake in this process, with a short account in place of its own."""
 
+import csv
 import io
 import json
 import os
-import signal
 import textwrap
 from collections.abc import Callable
-from contextlib import redirect_stderr, suppress
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
 from stanmake import late, locations
-from stanmake.cli import enter_folder_of
+from stanmake.cli.project import enter_folder_of
 from stanmake.errors import STOPPING, UserError, suggest
-from stanmake.terminal import printable, say
-from stanmake.workflow.plan import Plan
-from stanmake.workflow.plan_cache import current_plan
+from stanmake.terminal import complain, printable, say
+from stanmake.workflow import chain_store, layout, process
+from stanmake.workflow.outline import Outline, current_outline
+from stanmake.workflow.plan import StudyFiles, last_plan
+from stanmake.workflow.results_folder import ResultsFolder
+from stanmake.workflow.snakemake_internals import run_in_this_process
 
 PATH_OPTIONS = ("--profile", "--workflow-profile", "--snakefile", "-s")
+TARGETS = ("all", "tables", "figures", "report", "compile")
 MOST_STUDIES_TOLD = 6
 MOST_FINDINGS_TOLD = 6
 
 
 def run(arguments: list[str]) -> int:
     file, arguments = _sorted_out(arguments)
-    folder = Path(os.path.relpath(Path(file).parent))
-    name = enter_folder_of(file)
-    plan = current_plan(name)
+    start = Path.cwd()
+    outline = current_outline(enter_folder_of(file))
     snakemake = late.module("snakemake.cli")
     dump = "--dump" in arguments
     arguments = [argument for argument in arguments if argument != "--dump"]
@@ -36,31 +39,37 @@ def run(arguments: list[str]) -> int:
     if options.directory or options.configfile:
         raise UserError("Name the study file itself, as in: stanmake run FOLDER/config.yaml")
     if Path(options.snakefile) == locations.SNAKEFILE:
-        options.targets = [_target(plan, target) for target in options.targets or []]
-    options.config = [*(options.config or []), f"study_file={json.dumps(name)}"]
+        options.targets = [_target(outline, target) for target in options.targets or []]
+    own = [f"study_file={json.dumps(outline.study_file)}", "stanmake_command=run"]
+    options.config = [*(options.config or []), *own]
     if options.cores is None and options.jobs is None:
-        options.cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else "all"
+        options.cores = _usable_cores()
     only_looks = options.dryrun or options.lint or options.executor == "dryrun" or _prints(options)
     if not (dump or only_looks or options.verbose or options.quiet or options.logger):
         options.logger = ["stanmake"]
     if options.executor in (None, "local") and options.jobs is None:
         # The limiter is for schedulers, and its timer would hold up the exit for a second.
         options.max_jobs_per_timespan = None
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
-    succeeded = snakemake.args_to_api(options, parser)
+    process.stop_on_signals()
+    succeeded = run_in_this_process(snakemake, parser, options)
     if STOPPING.is_set():
         raise KeyboardInterrupt
-    if only_looks:
+    if only_looks or options.targets == ["compile"]:
         return int(not succeeded)
-    paths = [Path(target) for target in options.targets or []]
-    named = [path.parts[1] for path in paths if len(path.parts) > 2]
-    studies = named if paths and len(named) == len(paths) else list(plan.studies)
-    _tell(plan, [study for study in dict.fromkeys(studies) if study in plan.studies], folder)
-    failures = plan.failures(studies) if options.targets != ["compile"] else []
+    studies = _studies_asked_for(outline, options.targets or [])
+    _tell(studies, Path(os.path.relpath(Path.cwd(), start)))
+    if reminder := chain_store.reminder(outline.study_file, outline.entries):
+        say(reminder)
+    failures = [f"{name}: {line}" for name, study in studies.items() if (line := study.failure())]
     for line in failures:
-        say(f"Error: {line}")
+        complain(line, "Error: ")
     return int(not succeeded or bool(failures))
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def _parse_quietly(parse: Callable[[list[str]], Any], arguments: list[str]) -> Any:
@@ -100,11 +109,14 @@ def _path_option(option: str, value: str) -> str:
     return str(bundled) if option == "--profile" and bundled.is_dir() else value
 
 
-def _target(plan: Plan, target: str) -> str:
+def _target(outline: Outline, target: str) -> str:
+    """Whether a study makes a path of the right form shows once its data are prepared."""
     path = os.path.relpath(target)
-    valid = [*plan.verdicts, "compile", *plan.outputs()]
-    if path in valid or path in plan.tasks:
+    if target in TARGETS or (outline.maker_of(path) and layout.is_output(path)):
         return path
+    plans = filter(None, map(last_plan, outline.entries.values()))
+    reports = [layout.REPORT.format(study=name) for name in outline.entries]
+    valid = [*TARGETS, *reports, *(path for plan in plans for path in plan.target("all"))]
     raise UserError(f"Nothing makes '{target}'. {suggest(path, valid)}")
 
 
@@ -117,34 +129,34 @@ def _prints(options: Any) -> bool:
     )
 
 
-def _stop(number: int, frame: object) -> None:
-    """End this run's own chains and compilers, which Snakemake would wait for."""
-    import psutil
+def _studies_asked_for(outline: Outline, targets: list[str]) -> dict[str, StudyFiles]:
+    """Those that the run has prepared, or found prepared."""
+    plans = filter(None, map(last_plan, outline.entries.values()))
+    studies = {name: study for plan in plans for name, study in plan.studies.items()}
+    if not targets or not all(map(outline.maker_of, targets)):
+        return studies
+    named = {Path(target).parts[1] for target in targets}
+    return {name: study for name, study in studies.items() if name in named}
 
-    STOPPING.set()
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            child.terminate()
-    raise KeyboardInterrupt
 
-
-def _tell(plan: Plan, studies: list[str], folder: Path) -> None:
-    for name in studies:
-        study = plan.studies[name]
-        report = Path(study.outputs["report"][0])
-        made_from = Path(study.findings or study.file)
-        if (
-            not (report.exists() and made_from.exists())
-            or report.stat().st_mtime < made_from.stat().st_mtime
-        ):
+def _tell(studies: dict[str, StudyFiles], folder: Path) -> None:
+    for name, study in studies.items():
+        report, results = layout.REPORT.format(study=name), ResultsFolder(name, study)
+        if not results.holds(report):
             continue
         lines = [f"\n{name}"]
-        if study.findings and len(studies) <= MOST_STUDIES_TOLD:
-            topics: dict[str, str] = {}
-            for finding in json.loads(made_from.read_bytes()):
-                topics.setdefault(finding["topic"], finding["text"])
-            for text in list(topics.values())[:MOST_FINDINGS_TOLD]:
-                lines.append(
-                    textwrap.fill(text, 100, initial_indent="  - ", subsequent_indent="    ")
-                )
+        findings = layout.TABLE.format(study=name, table="tables/findings")
+        if not study.members and results.holds(findings) and len(studies) <= MOST_STUDIES_TOLD:
+            lines += [
+                textwrap.fill(text, 100, initial_indent="  - ", subsequent_indent="    ")
+                for text in _headlines(Path(findings))
+            ]
         print(printable("\n".join([*lines, f"  Report: {folder / report}"])), flush=True)
+
+
+def _headlines(findings: Path) -> list[str]:
+    topics: dict[str, str] = {}
+    with findings.open(encoding="utf-8", newline="") as file:
+        for finding in csv.DictReader(file):
+            topics.setdefault(finding["topic"], finding["text"])
+    return list(topics.values())[:MOST_FINDINGS_TOLD]

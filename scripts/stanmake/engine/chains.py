@@ -3,6 +3,7 @@
 import logging
 import re
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -38,6 +39,8 @@ class Chain:
     draws: Draws
     statistics: dict[str, np.ndarray]
     seconds: float
+    # What Stan printed.
+    console: str
 
 
 @cache
@@ -50,7 +53,13 @@ def _stan_model(executable: Path) -> Any:
 
 
 def run_chain(
-    program: Program, executable: Path, data: Path, tuning: Tuning, number: int, threads: int = 1
+    program: Program,
+    executable: Path,
+    data: Path,
+    tuning: Tuning,
+    number: int,
+    threads: int,
+    log: Callable[[str], None],
 ) -> Chain:
     if STOPPING.is_set():
         raise UserError("interrupted.")
@@ -76,33 +85,28 @@ def run_chain(
             table = fit.draws()[:, 0, :]
         except (RuntimeError, ValueError) as error:
             console = "".join(f.read_text(errors="replace") for f in Path(folder).glob("*.txt"))
+            log(f"chain {number} failed. Stan said:\n{console}")
             raise _failure(program, console, error) from None
         console = Path(fit.stdout_files[0]).read_text(errors="replace")
     found = re.search(r"([\d.e+-]+) seconds \(Total\)", console)
     names = list(fit.column_names)
     return Chain(
-        _by_variable(names, table, program.variables),
+        {name: _draws_of(fit, name) for name in program.variables},
         {name: table[:, names.index(name)].copy() for name in STATISTICS if name in names},
         float(found[1]) if found else 0.0,
+        console,
     )
 
 
-def _by_variable(names: list[str], table: np.ndarray, wanted: tuple[str, ...]) -> Draws:
-    positions: dict[str, list[int]] = {name: [] for name in wanted}
-    for position, name in enumerate(names):
-        positions.get(name.partition("[")[0], []).append(position)
-    draws = {}
-    for name, columns in positions.items():
-        last = names[columns[-1]].partition("[")[2] if columns else "0"
-        shape = [int(size) for size in re.findall(r"\d+", last)]
-        # Stan writes arrays with the first index moving fastest.
-        values = table[:, columns].T.reshape([*shape, len(table)], order="F")
-        draws[name] = np.ascontiguousarray(values)
-    return draws
+def _draws_of(fit: Any, name: str) -> np.ndarray:
+    """Stan writes no column for a variable of size zero."""
+    if name not in fit.metadata.stan_vars:
+        return np.empty((0, fit.num_draws_sampling))
+    return np.ascontiguousarray(np.moveaxis(fit.stan_variable(name), 0, -1), dtype=float)
 
 
 def _failure(program: Program, console: str, error: Exception) -> UserError:
-    """Stan's own reason, in one sentence."""
+    """Stan's own reason, in one sentence. The one place that reads cmdstanpy's error text."""
     lines = [line.strip() for line in console.splitlines()]
     marks = ("Exception:", "Log probability eval", "Gradient evaluated", "Posterior is improper")
     reasons = [line for line in lines if line.startswith(marks)]

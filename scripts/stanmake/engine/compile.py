@@ -1,5 +1,6 @@
 """Compiles each program once, into a cache that all projects share."""
 
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -8,11 +9,13 @@ from pathlib import Path
 from filelock import FileLock
 
 from stanmake import locations
+from stanmake.engine.executables import starts
 from stanmake.errors import UserError, shorten
 from stanmake.files import digest, whole
 from stanmake.models.base import Program
 from stanmake.toolchain import toolchain
 
+MOST_LINES = 15
 # Against Stan's defaults, these compile a quarter sooner and sample no slower.
 UNCHECKED_FLAGS = ["O=2", "CXXFLAGS_PROGRAM=-DSTAN_NO_RANGE_CHECKS -DNDEBUG"]
 
@@ -30,22 +33,33 @@ def build_key(program: Program) -> str:
     return digest(program.key, _flags(program), tools.version, str(tools.cmdstan), settings)
 
 
-def cached_path(program: Program) -> Path:
+def _cached_path(program: Program) -> Path:
     return locations.CACHE / "programs" / build_key(program)
 
 
+def is_compiled(program: Program) -> bool:
+    return starts(_cached_path(program))
+
+
 def compiled(program: Program) -> Path:
-    executable = cached_path(program)
-    if not executable.exists():
+    executable = _cached_path(program)
+    if not starts(executable):
         executable.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(executable.with_suffix(".lock")):
-            if not executable.exists():
+            if not starts(executable):
                 _build(program, executable)
     return executable
 
 
+def build_log(program: Program) -> str:
+    """What stanc and make said when the program was compiled, or failed to be."""
+    path = _cached_path(program).with_suffix(".log")
+    return path.read_text("utf-8", "replace") if path.exists() else ""
+
+
 def _build(program: Program, executable: Path) -> None:
     tools = toolchain()
+    executable.with_suffix(".log").write_bytes(b"")
     # make cannot cope with a space in a path.
     scratch = "/tmp" if " " in tempfile.gettempdir() else None
     with tempfile.TemporaryDirectory(prefix="stanmake-", dir=scratch) as folder:
@@ -76,11 +90,15 @@ def _run(program: Program, command: list[str], folder: Path) -> str:
         raise UserError(
             f"{command[0]} is not installed. Unset CMDSTAN to get a toolchain."
         ) from None
+    if "--dry-run" not in command:
+        with _cached_path(program).with_suffix(".log").open("a", encoding="utf-8") as log:
+            log.write(f"$ {shlex.join(command)}\n{done.stdout}{done.stderr}")
     if done.returncode:
-        lines = done.stderr.splitlines()
-        reasons = (
-            [line for line in lines if "error" in line.lower()][:4] if len(lines) > 15 else lines
-        )
+        reasons = done.stderr.strip().splitlines()
+        # stanc gives its reason last, after an excerpt. A C++ compiler buries its own.
+        if command[0] == "make":
+            reasons = [line for line in reasons if "error" in line.lower()][:4] or reasons
+        reasons = reasons if len(reasons) <= MOST_LINES else [reasons[0], *reasons[-MOST_LINES:]]
         raise UserError(
             "\n".join([f"{program.name} did not compile:", *(shorten(r, 200) for r in reasons)])
         )

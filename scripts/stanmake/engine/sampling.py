@@ -1,9 +1,10 @@
 """A fit: all chains, diagnosed, and run again with remedies until it is sound."""
 
 import tempfile
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,7 @@ class Sampling:
     executable: Path
     scratch: Path
     threads: int = 1
+    log: Callable[[str], None] = field(default=lambda text: None)
 
     def chains(
         self, data: StanData, tuning: Tuning, numbers: Iterable[int], store: Store | None = None
@@ -69,17 +71,25 @@ class Sampling:
         inputs = files.digest(data) if store.folder else ""
         self.scratch.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.scratch.resolve()) as folder:
-            path = Path(folder) / "data.json"
-            if not all(store.has_chain(inputs, tuning, number) for number in numbers):
-                write_stan_json(str(path), data)
+            path, writing = Path(folder) / "data.json", threading.Lock()
             program = self.model.program
             each = max(1, self.threads // len(numbers)) if program.threaded else 1
 
             def chain(number: int) -> Chain:
-                def run() -> Chain:
-                    return run_chain(program, self.executable, path, tuning, number, each)
+                source = "was found in the store"
 
-                return store.chain(inputs, tuning, number, run)
+                def run() -> Chain:
+                    nonlocal source
+                    source = "was sampled"
+                    with writing:
+                        if not path.exists():
+                            with files.whole(path) as scratch:
+                                write_stan_json(str(scratch), data)
+                    return run_chain(program, self.executable, path, tuning, number, each, self.log)
+
+                found = store.chain(inputs, tuning, number, run)
+                self.log(f"chain {number} {source}. Stan said:\n{found.console}")
+                return found
 
             return in_parallel(chain, numbers, self.threads)
 
@@ -110,6 +120,7 @@ class Sampling:
             if not cure:
                 break
             words, changed = cure
+            self.log(f"{', '.join(fit.diagnosis.faults())}; trying {words}")
             new = attempt(changed)
             seconds = fit.seconds + new.seconds
             if changed.other_form != fit.tuning.other_form:

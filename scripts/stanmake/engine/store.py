@@ -13,6 +13,7 @@ import numpy as np
 
 from stanmake.engine.chains import Chain, Tuning
 from stanmake.files import digest, whole
+from stanmake.models.base import StanData
 
 Arrays = dict[str, np.ndarray]
 
@@ -30,27 +31,30 @@ class Store:
         try:
             with np.load(path) as saved:
                 return dict(saved)
-        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
-            pass  # absent, or cut short by a power failure
+        except (OSError, EOFError, ValueError, NotImplementedError, zipfile.BadZipFile):
+            pass  # absent or damaged
         arrays = make()
         with whole(path) as scratch:
             np.savez(scratch, allow_pickle=False, **arrays)
         return arrays
 
-    def has_chain(self, inputs: str, tuning: Tuning, number: int) -> bool:
-        path = self.folder and self.folder / f"{_chain_key(inputs, tuning, number)}.npz"
-        return bool(path and zipfile.is_zipfile(path))
+    def has_chains(self, data: StanData, tuning: Tuning, count: int) -> bool:
+        inputs = digest(data)
+        names = (f"{_chain_key(inputs, tuning, number + 1)}.npz" for number in range(count))
+        return all(self.folder and zipfile.is_zipfile(self.folder / name) for name in names)
 
     def chain(self, inputs: str, tuning: Tuning, number: int, run: Callable[[], Chain]) -> Chain:
         def as_arrays() -> Arrays:
             chain = run()
             draws = {f"draws.{name}": values for name, values in chain.draws.items()}
-            return draws | chain.statistics | {"seconds": np.array(chain.seconds)}
+            about = {"seconds": chain.seconds, "console": chain.console.encode()}
+            return draws | chain.statistics | {name: np.array(v) for name, v in about.items()}
 
         arrays = self.recall(_chain_key(inputs, tuning, number), as_arrays)
         draws = {n.removeprefix("draws."): v for n, v in arrays.items() if n.startswith("draws.")}
         statistics = {name: values for name, values in arrays.items() if name.endswith("__")}
-        return Chain(draws, statistics, float(arrays["seconds"]))
+        console = arrays["console"].item().decode() if "console" in arrays else ""
+        return Chain(draws, statistics, float(arrays["seconds"]), console)
 
 
 def _chain_key(inputs: str, tuning: Tuning, number: int) -> str:

@@ -29,7 +29,7 @@ def predictive(results: Results) -> Iterator[Finding]:
                 f"{listing(names)} {'does' if len(names) == 1 else 'do'} not reproduce the data: "
                 f"{faults}. Consider another family, or a missing predictor or group."
             )
-        found.append(Finding("Fit to the data", text, "caution" if faults else "plain"))
+        found.append(Finding("Fit to the data", text, "caution" if faults else "info"))
     yield from few(found, "predictive_checks.csv")
 
 
@@ -74,5 +74,7 @@ def calibration(results: Results) -> Iterator[Finding]:
 
 
 def data(results: Results) -> Iterator[Finding]:
-    if text := rows_left_out(results.study):
-        yield Finding("Data", text, "caution")
+    study = results.study
+    for text in [*(study.provenance.notes if study.provenance else []), rows_left_out(study)]:
+        if text:
+            yield Finding("Data", text, "caution", kind="data")

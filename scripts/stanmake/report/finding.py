@@ -10,7 +10,11 @@ MOST_TOLD = 4
 class Finding:
     topic: str
     text: str
-    level: Literal["plain", "caution", "failure"] = "plain"
+    level: Literal["info", "caution", "failure"] = "info"
+    # For programs, which must not read the wording: what it is, of which fit, and about what.
+    kind: str = ""
+    fit: str = ""
+    subject: str = ""
 
 
 def few(found: list[Finding], table: str) -> list[Finding]:

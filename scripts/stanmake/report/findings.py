@@ -1,6 +1,9 @@
 """The results in plain sentences, the gravest first."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
+
+import pandas as pd
 
 from stanmake.analysis.results import Results
 from stanmake.report import (
@@ -26,3 +29,8 @@ def find_all(results: Results) -> list[Finding]:
         check_findings.data(results),
     ]
     return [finding for part in parts for finding in part]
+
+
+def findings_table(findings: list[Finding]) -> pd.DataFrame:
+    columns = ["level", "kind", "fit", "subject", "text", "topic"]
+    return pd.DataFrame([asdict(finding) for finding in findings], columns=columns)

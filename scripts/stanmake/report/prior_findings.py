@@ -48,7 +48,7 @@ def priors(results: Results) -> Iterator[Finding]:
                     )
                 )
     found += _power_scaling(results)
-    yield from sorted(found, key=lambda finding: finding.level == "plain")
+    yield from sorted(found, key=lambda finding: finding.level == "info")
     if reason := results.prior_check(study.main.name).why_skipped:
         yield Finding("Prior checks", f"Prior checks are skipped: {reason}.")
 

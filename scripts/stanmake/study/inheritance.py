@@ -1,10 +1,13 @@
 """`extends`: one study laid over another, each file's paths relative to that file."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from stanmake.data.fingerprint import fingerprint
 from stanmake.errors import Mistakes, UserError, at, suggest
+from stanmake.locations import MAPPINGS
 from stanmake.study.yaml_file import Located, read_yaml
 
 # Where a study names files; * is any key or item.
@@ -35,12 +38,15 @@ class Library:
         self.folder = folder
         self.mistakes = mistakes
         self.files: dict[Path, Located] = {}
+        # Taken before each file is read, so that an edit meanwhile is noticed next time.
+        self.checksums: dict[str, str] = {}
 
     def name(self, path: Path) -> str:
         return os.path.relpath(path, self.folder)
 
     def read(self, path: Path) -> Located:
         if path not in self.files:
+            self.checksums[str(path)] = fingerprint(path)
             self.files[path] = read_yaml(path, self.name(path), self.mistakes)
         return self.files[path]
 
@@ -58,27 +64,40 @@ class Library:
         if isinstance(study.get("models"), Located):
             for model in study["models"]:
                 _spell_out(study["models"], model, "formula")
-        for keys in PATH_KEYS:
-            self.rebase(study, keys.split("."), path.parent)
+        folder = self.folder if path.parent == self.folder / MAPPINGS else path.parent
+        for holder, key in _paths_in(study):
+            named = Path(holder[key].replace("\\", "/")).expanduser()
+            holder[key] = str(named) if named.is_absolute() else self.name(folder / named)
         if not isinstance(study.get("extends"), str):
             return study
         file, _, parent = study["extends"].rpartition("#")
         with at(study.places["extends"]):
             if not file and parent.endswith((".yaml", ".yml")):
                 raise UserError(f"name the study too, with no space: extends: {parent}#STUDY")
-            parent_path = Path(os.path.normpath(path.parent / file)) if file else path
+            parent_path = Path(os.path.normpath(folder / file)) if file else path
             return overlay(self.study(parent_path, parent, (*heirs, (path, name))), study)
 
-    def rebase(self, node: Any, keys: list[str], folder: Path) -> None:
+
+def named_files(study: Located) -> list[str]:
+    """The tables, scripts, programs and matrices that a study names."""
+    return list(dict.fromkeys(parent[key] for parent, key in _paths_in(study)))
+
+
+def _paths_in(study: Located) -> Iterator[tuple[Any, Any]]:
+    """The mapping or list that holds each path, and its key there."""
+
+    def under(node: Any, keys: list[str]) -> Iterator[tuple[Any, Any]]:
         if not isinstance(node, list | dict):
             return
         present: list[Any] = list(range(len(node)) if isinstance(node, list) else node)
         for key in (key for key in present if keys[0] in ("*", key)):
             if keys[1:]:
-                self.rebase(node[key], keys[1:], folder)
+                yield from under(node[key], keys[1:])
             elif isinstance(node[key], str):
-                path = Path(node[key].replace("\\", "/")).expanduser()
-                node[key] = str(path) if path.is_absolute() else self.name(folder / path)
+                yield node, key
+
+    for keys in PATH_KEYS:
+        yield from under(study, keys.split("."))
 
 
 def overlay(base: Any, changes: Any) -> Any:

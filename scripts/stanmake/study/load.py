@@ -31,8 +31,8 @@ class StudyText:
     written: Located
 
 
-def load_studies(path: Path, mistakes: Mistakes) -> tuple[list[StudyText], list[Path]]:
-    """A file's valid studies, and the files read. Paths become relative to the working folder."""
+def load_studies(path: Path, mistakes: Mistakes) -> tuple[list[StudyText], dict[str, str]]:
+    """A file's valid studies, and each file read. Paths become relative to the working folder."""
     library = Library(Path.cwd(), mistakes)
     path = path.absolute()
     root = library.read(path)
@@ -54,7 +54,7 @@ def load_studies(path: Path, mistakes: Mistakes) -> tuple[list[StudyText], list[
             single.put("studies", inner, root.place)
             if file := _validated(single, mistakes):
                 studies.append(StudyText(name, file.studies[name], study))
-    return studies, list(library.files)
+    return studies, library.checksums
 
 
 def _validated(places: Located, mistakes: Mistakes) -> StudyFile | None:

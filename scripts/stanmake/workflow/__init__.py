@@ -1,1 +1,1 @@
-"""What the Snakemake rules call: the plan, the jobs and the housekeeping."""
+"""What the Snakemake rules call: plans, the steps that jobs take, and the folders they fill."""

@@ -1,4 +1,4 @@
-"""The jobs of one fit: compile, sample, score and check."""
+"""Lays out the jobs of one fit: compile, sample, score and check."""
 
 import math
 from dataclasses import astuple, replace
@@ -11,40 +11,40 @@ from stanmake.engine.sampling import first_tuning
 from stanmake.files import digest
 from stanmake.toolchain import toolchain
 from stanmake.workflow import layout
-from stanmake.workflow.plan import FitEntry, Plan, Task
-from stanmake.workflow.plan_cache import code_key, libraries_key
+from stanmake.workflow.plan import FitFiles, Plan, Task
 from stanmake.workflow.sizes import size_of
+from stanmake.workflow.versions import code_key
 
 MOST_SHARES = 20
 SHARES_OF_UNKNOWN_WORK = 5
+# A remedy may run the chains this many more times, and for longer.
+ATTEMPTS = 4
+ROWS_FOR_TWO_THREADS = 5000
 
 
 class FitJobs:
+    """Adds a fit's tasks to a plan, and notes in `files` where their results go."""
+
     def __init__(self, plan: Plan, study: Study, fit: FitPlan, data_key: str) -> None:
         self.plan, self.study, self.fit = plan, study, fit
         model, sampler = fit.model, fit.settings.sampler
-        fit.stan_data = model.stan_data()
         self.size = size_of(study, fit)
         tuning = astuple(first_tuning(sampler))
         program = digest(model.program.key, toolchain().version)
         store = digest(program, fit.stan_data, tuning)
-        self.entry = FitEntry(
+        code = code_key("models", "engine", "analysis", "workflow")
+        given_priors = [row for row in model.prior_rows() if row.source == "given"]
+        self.files = FitFiles(
             stages={},
             store=store,
-            key=digest(
-                store,
-                model.key,
-                sampler.chains,
-                sampler.repair,
-                code_key("models", "engine", "analysis"),
-            ),
+            key=digest(store, model.key, sampler.chains, sampler.repair, code),
             accept_failed=sampler.accept_failed,
             causes={
                 "the sampler settings": digest(tuning, sampler.chains),
                 "the formula or inputs": digest(
                     fit.settings.model_dump(exclude={"sampler", "priors"})
                 ),
-                "the priors": digest([row for row in model.prior_rows() if row.source == "given"]),
+                "the priors": digest(given_priors),
                 "the data": data_key,
                 "the Stan program": program,
             },
@@ -52,79 +52,99 @@ class FitJobs:
         self.is_scored = any(fit is other for other in scored_models(study))
         self._add_sampling()
         self._add_checks()
+        self._add_calibration()
 
-    def _add(
-        self, stage: str, depends: object, needs: list[str], doing: str = "", fits: int = 0
-    ) -> Task:
-        """`fits` is how many times the job may sample the model."""
-        stages, size = self.entry.stages, self.size
-        stages[stage] = layout.working(stage, digest(self.entry.key, libraries_key(), depends))
-        task = Task(
-            action=stage,
+    def _path(self, pattern: str, **wildcards: object) -> str:
+        return pattern.format(study=self.study.name, fit=self.fit.name, **wildcards)
+
+    def _add(self, pattern: str, stages: list[str], key: str, reads: list[str], fits: int) -> Task:
+        """A task that works out `stages` from `reads`, and may sample the model `fits` times."""
+        path, known = self._path(pattern), self.files.stages
+        task = self.plan.tasks[path] = Task(
             study=self.study.name,
-            subject=self.fit.name,
-            needs=[stages[need] for need in needs],
-            threads=size.threads if fits else 1,
-            megabytes=size.megabytes,
-            minutes=size.minutes_a_chain * max(1, fits),
-            doing=doing,
+            key=key,
+            outputs=[path],
+            fit=self.fit.name,
+            inputs={stage: [known[stage]] for stage in reads if stage in known},
+            threads=self.size.threads if fits else 1,
+            megabytes=self.size.megabytes,
+            minutes=self.size.minutes_a_chain * max(1, fits),
         )
-        return self.plan.tasks.setdefault(stages[stage], task)
+        known |= dict.fromkeys(stages, path)
+        return task
 
-    def _share_out(self, task: Task, rule: str, count: int, threads: int = 0) -> None:
-        if task.shares:
-            return
-        key = digest(self.entry.stages[task.action])
-        task.shares = [layout.working(rule, f"{key}-{number + 1}") for number in range(count)]
-        for number, path in enumerate(task.shares):
-            minutes = max(self.size.minutes_a_chain, math.ceil(task.minutes / count))
-            part = replace(task, shares=[], share=(number, count), minutes=minutes, doing="")
-            part.action = "chain" if rule == "chain" else task.action
-            part.threads = threads or part.threads
-            self.plan.tasks[path] = part
+    def _share_out(self, task: Task, pattern: str, count: int, fits: int, **names: str) -> None:
+        for number in range(1, count + 1):
+            path = self._path(pattern, number=number, **names)
+            minutes = self.size.minutes_a_chain * math.ceil(fits / count)
+            self.plan.tasks[path] = replace(
+                task, outputs=[path], shares=[], share_count=count, minutes=minutes
+            )
+            task.shares.append(path)
 
     def _add_sampling(self) -> None:
-        program = self.fit.model.program
-        path = self.entry.stages["program"] = layout.working("program", build_key(program))
-        self.plan.tasks.setdefault(path, Task("program", self.study.name, self.fit.name))
-        # A remedy may run the chains four more times, and for longer.
-        task = self._add("fit", (), ["program"], f"sampling {self.fit.name}", fits=4)
-        self._share_out(
-            task, "chain", self.fit.settings.sampler.chains, threads=self.size.threads_a_chain
-        )
+        key = build_key(self.fit.model.program)
+        program = self.files.stages["program"] = layout.PROGRAM.format(program=key)
+        if program not in self.plan.programs:
+            self.plan.programs.append(program)
+            self.plan.tasks[program] = Task(self.study.name, key, [program], self.fit.name)
+        pattern = layout.VARIANT_DRAWS if self.fit.base else layout.DRAWS
+        task = self._add(pattern, ["fit"], self.files.key, ["program"], fits=ATTEMPTS)
+        chains = self.fit.settings.sampler.chains
+        self._share_out(task, layout.CHAIN, chains, fits=chains)
+        for path in task.shares:
+            self.plan.tasks[path].threads = self.size.threads_a_chain
+        task.outputs.append(layout.faults_of(task.outputs[0]))
 
     def _add_checks(self) -> None:
-        model, name = self.fit.model, self.fit.name
-        pointwise = ["pointwise"] * model.can.log_lik
-        if pointwise:
-            task = self._add("pointwise", self.is_scored, ["fit"])
-            task.threads = 1 if model.rows < 5000 else 2
-        self._add("checks", (), ["fit", *pointwise])
-        main = self.study.main
-        if self.fit is main or self.fit.base == main.name:
-            by_stan = not model.program.generated and not model.why_no_prior_draws()
-            self._add("prior", (), ["program"] * by_stan, fits=4 * by_stan)
-        calibrate = self.study.settings.calibrate
-        if self.fit is main and calibrate and not model.why_no_calibration():
-            count = calibrate.simulations
-            task = self._add("calibration", count, ["program"], f"calibrating {name}", fits=count)
-            task.threads = max(task.threads, 4)
-            self._share_out(task, "share", min(MOST_SHARES, count // 5))
+        model, main = self.fit.model, self.study.main
+        if model.can.log_lik:
+            key = digest(self.files.key, self.is_scored)
+            task = self._add(layout.POINTWISE, ["pointwise"], key, ["fit"], fits=0)
+            task.threads = 1 if model.rows < ROWS_FOR_TWO_THREADS else 2
+        stages, fits = ["checks"], 0
+        if main.name in (self.fit.name, self.fit.base):
+            stages.append("prior")
+            if not model.draws_own_priors and not model.why_no_prior_draws():
+                fits = ATTEMPTS
+        key = digest(self.files.key, stages)
+        self._add(layout.CHECKS, stages, key, ["program", "fit", "pointwise"], fits)
 
-    def add_scores(self, triage: str | None) -> None:
-        """`triage` is the job that decides whether folds stand in for too many refits."""
-        model, compare, name = self.fit.model, self.study.settings.compare, self.fit.name
-        can_refit = model.can.in_fit
-        refits = compare.max_refits * (compare.refit and can_refit)
-        needs = ["program", "fit", "pointwise"]
-        unknown = 1 if self.size.is_small else SHARES_OF_UNKNOWN_WORK
-        task = self._add("loo", refits, needs, f"cross-validating {name}", fits=refits)
-        self._share_out(task, "share", min(refits, unknown))
-        for method, asked in (("kfold", compare.kfold), ("group", compare.group)):
-            if can_refit and (asked or (method == "kfold" and triage)):
-                folds = splits(self.study, model.rows, method)
-                doing = f"refitting {name} for {len(folds)} folds" if asked else ""
-                task = self._add(method, (folds, asked or triage), needs, doing, fits=len(folds))
-                if triage and not asked and triage not in task.needs:
-                    task.needs.append(triage)
-                self._share_out(task, "share", min(len(folds), MOST_SHARES if asked else unknown))
+    def _add_calibration(self) -> None:
+        asked = self.study.settings.calibrate
+        if self.fit is not self.study.main or not asked or self.fit.model.why_no_calibration():
+            return
+        count = asked.simulations
+        key = digest(self.files.key, count)
+        task = self._add(layout.CALIBRATION, ["calibration"], key, ["program"], fits=count)
+        task.threads = max(task.threads, 4)
+        shares = min(MOST_SHARES, count // 5)
+        self._share_out(task, layout.REFITS, shares, fits=count, method="calibration")
+
+    def add_scores(self, rivals: list[Task]) -> None:
+        """`rivals` score each row of the models that may need folds in place of many refits."""
+        model, compare = self.fit.model, self.study.settings.compare
+        refits = {}
+        if model.can.in_fit:
+            refits["loo"] = compare.max_refits if compare.refit else 0
+            if compare.kfold or rivals:
+                refits["kfold"] = len(splits(self.study, model.rows, "kfold"))
+            if compare.group:
+                refits["group"] = len(splits(self.study, model.rows, "group"))
+        groups = splits(self.study, model.rows, "group") if "group" in refits else None
+        key = digest(
+            self.files.key,
+            compare.model_dump(),
+            self.study.settings.sampler.seed,
+            groups,
+            [rival.key for rival in rivals],
+        )
+        stages = ["loo", "kfold", "group", "triage"]
+        reads = ["program", "fit", "pointwise"]
+        task = self._add(layout.SCORES, stages, key, reads, fits=sum(refits.values()))
+        task.inputs["rivals"] = [rival.outputs[0] for rival in rivals]
+        for method, fits in refits.items():
+            most = 1 if self.size.is_small else SHARES_OF_UNKNOWN_WORK
+            if method == "group" or (method == "kfold" and compare.kfold):
+                most = MOST_SHARES
+            self._share_out(task, layout.REFITS, min(fits, most), fits, method=method)

@@ -1,69 +1,123 @@
-"""Reads, prepares and checks every study of a file, and lays out their jobs."""
+"""Reads and checks a study file; prepares each entry's data and models, and lays out its jobs."""
 
-import os
+import graphlib
+from dataclasses import dataclass
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from stanmake.analysis.building import StudyBuilder
 from stanmake.analysis.study import Study
+from stanmake.data.fingerprint import source_key
 from stanmake.errors import Mistakes, UserError
-from stanmake.files import checksum, digest
+from stanmake.files import digest
+from stanmake.study.inheritance import named_files
 from stanmake.study.load import load_studies
-from stanmake.workflow import layout
-from stanmake.workflow.plan import Plan, Task
+from stanmake.workflow.outline import Entry, Outline
+from stanmake.workflow.plan import Plan
 from stanmake.workflow.study_jobs import add_overview, add_study
-
-TARGETS = ("all", "tables", "figures", "report")
-
-
-def make_plan(study_file: str) -> tuple[Plan, dict[str, object]]:
-    """The plan, and what to save as each study's file. Writes nothing under results/."""
-    # Sums that are split between threads round differently, and sampling magnifies that.
-    threadpool_limits(1)
-    plan, mistakes = Plan(study_file), Mistakes()
-    texts, read = load_studies(Path(study_file), mistakes)
-    plan.sources = {_relative(path): checksum(path) for path in read}
-    studies: dict[str, Study] = {}
-    names = [text.name.casefold() for text in texts]
-    for text in texts:
-        builder = StudyBuilder(text)
-        with mistakes.at(text.written.place):
-            built = builder.build()
-            studies |= {study.name: study for study in built}
-            names += [study.name.casefold() for study in built if study.parent]
-            known = builder.files.items()
-            plan.sources |= {
-                _relative(p): found or checksum(p) for p, found in known if p.is_file()
-            }
-    for name in {name for name in names if names.count(name) > 1}:
-        mistakes.add(study_file, f"two studies would share the folder results/{name}. Rename one.")
-    mistakes.raise_any()
-    saved: dict[str, object] = dict(studies)
-    for study in studies.values():
-        add_study(plan, study)
-    for parent in dict.fromkeys(study.parent for study in studies.values() if study.parent):
-        members = [name for name, study in studies.items() if study.parent == parent]
-        saved[parent] = members
-        add_overview(plan, parent, members)
-    if overwritten := plan.sources.keys() & set(plan.outputs()):
-        raise UserError(f"{min(overwritten)} is an input that the run would overwrite. Move it.")
-    _add_verdicts(plan)
-    return plan, saved
+from stanmake.workflow.versions import setting_key
 
 
-def _relative(path: Path) -> str:
-    """So that a copied project does not go on looking at the original's files."""
-    return os.path.relpath(path)
+@dataclass
+class Prepared:
+    """An entry's studies, by name, and the plan of their jobs."""
+
+    plan: Plan
+    studies: dict[str, Study]
 
 
-def _add_verdicts(plan: Plan) -> None:
-    studies = plan.studies.values()
-    faults = [
-        layout.faults_of(fit.stages["fit"]) for study in studies for fit in study.fits.values()
-    ]
-    for target in TARGETS:
-        path = layout.working("verdict", digest(target, [study.file for study in studies]))
-        outputs = plan.outputs() if target == "all" else plan.outputs(target)
-        plan.tasks[path] = Task("verdict", "", needs=[*outputs, *faults])
-        plan.verdicts[target] = path
+class Planner:
+    """For one study file. It writes nothing under results/."""
+
+    def __init__(self, study_file: str) -> None:
+        self.mistakes = Mistakes()
+        texts, sources = load_studies(Path(study_file), self.mistakes)
+        self.texts = {text.name: text for text in texts}
+        sources = {source_key(path): checksum for path, checksum in sources.items()}
+        self.outline = Outline(study_file, sources=sources)
+        for text in texts:
+            key = digest(text.name, text.written, setting_key())
+            inputs = [source_key(path) for path in named_files(text.written)]
+            self.outline.entries[text.name] = Entry(
+                text.name, key, inputs, bool(text.settings.for_each)
+            )
+        self._check_folders()
+
+    def _check_folders(self) -> None:
+        names, place = [name.casefold() for name in self.texts], self.outline.study_file
+        for name in {name for name in names if names.count(name) > 1}:
+            self.mistakes.add(place, _shared_folder(name))
+        readers = {name: self.makers(name) - {name} for name in self.texts}
+        try:
+            graphlib.TopologicalSorter(readers).prepare()
+        except graphlib.CycleError as error:
+            circle = " and ".join(dict.fromkeys(error.args[1]))
+            self.mistakes.add(place, f"{circle} read each other's results. Give one other data.")
+
+    def makers(self, name: str) -> set[str]:
+        """The entries among whose results this one's inputs lie."""
+        found = map(self.outline.maker_of, self.outline.entries[name].inputs)
+        return {entry.name for entry in found if entry}
+
+    def waits(self, name: str) -> bool:
+        """Whether an entry reads a result of another that is not there yet."""
+        return any(
+            (maker := self.outline.maker_of(path)) and maker.name != name
+            for path in self.outline.entries[name].inputs
+            if not Path(path).exists()
+        )
+
+    def checked_outline(self) -> Outline:
+        """With every mistake that shows without data, since some data may be made only later."""
+        for text in self.texts.values():
+            with self.mistakes.at(text.written.place):
+                StudyBuilder(text).check_without_data()
+        if self.mistakes.messages:
+            self.prepare_all()
+        return self.outline
+
+    def prepare_all(self) -> dict[str, Prepared]:
+        """Every entry that does not wait for another. Raises all mistakes at once."""
+        prepared = {}
+        for name, text in self.texts.items():
+            with self.mistakes.at(text.written.place):
+                if self.waits(name):
+                    StudyBuilder(text).check_without_data()
+                else:
+                    prepared[name] = self.prepare(name)
+        self.mistakes.raise_any()
+        return prepared
+
+    def prepare(self, name: str, download_again: bool = False) -> Prepared:
+        if name not in self.texts:
+            self.mistakes.raise_any()
+            raise UserError(f"{self.outline.study_file} changed during the run. Run it again.")
+        text, mistakes = self.texts[name], Mistakes()
+        builder = StudyBuilder(text, download_again)
+        # Sums that are split between threads round differently, and sampling magnifies that.
+        with threadpool_limits(1), mistakes.at(text.written.place):
+            studies = {study.name: study for study in builder.build()}
+            plan = Plan(builder.sources)
+            for study in studies.values():
+                add_study(plan, study)
+            if text.settings.for_each:
+                add_overview(plan, name, text.settings.title or name)
+            self._check_outputs(name, plan)
+        mistakes.raise_any()
+        return Prepared(plan, studies)
+
+    def _check_outputs(self, name: str, plan: Plan) -> None:
+        others = {other.casefold() for other in self.texts if other != name}
+        for study in plan.studies:
+            entry = self.outline.entry_of(study)
+            if study.casefold() in others or (entry and entry.name != name):
+                raise UserError(_shared_folder(study))
+        if overwritten := plan.sources.keys() & set(plan.target("all")):
+            raise UserError(
+                f"{min(overwritten)} is an input that the run would overwrite. Move it."
+            )
+
+
+def _shared_folder(name: str) -> str:
+    return f"two studies would share the folder results/{name}. Rename one."

@@ -37,7 +37,8 @@ def size_of(study: Study, fit: FitPlan) -> Size:
     )
     # About 30 gradients an iteration, at 10 ns a number; a user's program may be far slower.
     seconds = (sampler.warmup + sampler.draws) * (cells + 50 * written) * 3e-7
-    is_small = program.generated and cells < SMALL
+    is_tuned = not program.needs_checks
+    is_small = is_tuned and cells < SMALL
     each = MOST_THREADS_A_CHAIN if program.threaded else 1
     return Size(
         is_small=is_small,
@@ -45,5 +46,5 @@ def size_of(study: Study, fit: FitPlan) -> Size:
         threads=1 if is_small and len(study.fits) > 2 else sampler.chains * each,
         threads_a_chain=each,
         megabytes=BASE_MEGABYTES + math.ceil(memory / 1e6),
-        minutes_a_chain=BASE_MINUTES + math.ceil(seconds / 60 * (3 if program.generated else 20)),
+        minutes_a_chain=BASE_MINUTES + math.ceil(seconds / 60 * (3 if is_tuned else 20)),
     )

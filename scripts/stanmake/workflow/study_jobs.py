@@ -1,4 +1,4 @@
-"""The jobs of one study: its fits, then its tables, figures and report."""
+"""Lays out the jobs of one study: its fits, then its tables, figures and report."""
 
 from collections.abc import Iterable
 
@@ -10,97 +10,104 @@ from stanmake.files import digest
 from stanmake.report.wording import rows_left_out
 from stanmake.workflow import layout
 from stanmake.workflow.fit_jobs import FitJobs
-from stanmake.workflow.plan import Plan, StudyEntry, Task
-from stanmake.workflow.plan_cache import code_key, libraries_key
+from stanmake.workflow.plan import Plan, StudyFiles, Task
+from stanmake.workflow.versions import code_key
+
+EVERY_STAGE = ("fit", "pointwise", "loo", "checks", "calibration")
 
 
 def add_study(plan: Plan, study: Study) -> None:
     frame = study.table.frame
     columns = {name: digest(frame[name].to_numpy()) for name in frame}
     data_key = digest([columns[name] for name in sorted(study.columns)])
+    for fit in study.fits.values():
+        fit.stan_data = fit.model.stan_data()
     jobs = [FitJobs(plan, study, fit, data_key) for fit in study.fits.values()]
     _add_scores(plan, study, [job for job in jobs if job.is_scored])
-    fits = {job.fit.name: job.entry for job in jobs}
+    study.figures = {figure.name: figure for figure in catalogue(study)}
+    fits = {job.fit.name: job.files for job in jobs}
     key = digest(
         study.name,
         study.settings.model_dump(),
         study.provenance,
         study.gaps,
         columns,
-        [fit.stages for fit in fits.values()],
+        [fit.key for fit in fits.values()],
         code_key(),
-        libraries_key(),
     )
-    entry = plan.studies[study.name] = StudyEntry(layout.working("study", key), fits=fits)
-    entry.notes = [note for note in (rows_left_out(study), *refusals(study)) if note]
-
-    def made_by(stages: Iterable[str], names: Iterable[str] = fits) -> list[str]:
-        found = (fits[name].stages.get(stage) for name in names for stage in stages)
-        return [entry.file, *dict.fromkeys(path for path in found if path)]
-
-    if study.provenance:
-        _publish(plan, study.name, "data", layout.DATA, "", [entry.file])
-    for name, fit in fits.items():
-        _publish(plan, study.name, "fits", layout.FIT_FILE, name, [fit.stages["fit"]])
-    for name, stages in table_needs(study).items():
-        _publish(plan, study.name, "tables", layout.TABLE, name, made_by(stages))
-    study.figures = {figure.name: figure for figure in catalogue(study)}
-    for figure in study.figures.values():
-        _publish(
-            plan,
-            study.name,
-            "figures",
-            layout.FIGURE,
-            figure.name,
-            made_by(figure.stages, figure.fits),
-        )
-    entry.findings = layout.working("findings", key)
-    everything = made_by(
-        ["fit", "checks", "loo", "kfold", "group", "triage", "calibration", "prior"]
-    )
-    plan.tasks[entry.findings] = Task("findings", study.name, needs=everything)
-    shown = [*entry.outputs["tables"], *entry.outputs["figures"]]
-    _publish(plan, study.name, "report", layout.REPORT, "", [entry.findings, *everything, *shown])
-    plan.tasks[entry.outputs["report"][0]].doing = "writing the report"
+    own = plan.studies[study.name] = StudyFiles(key, study.title, fits)
+    own.captions = {name: (entry.title, entry.caption) for name, entry in study.figures.items()}
+    read = study.provenance.notes if study.provenance else []
+    own.notes = [note for note in (*read, rows_left_out(study), *refusals(study)) if note]
+    _add_outputs(plan, study)
 
 
 def _add_scores(plan: Plan, study: Study, scored: list[FitJobs]) -> None:
-    compare, triage = study.settings.compare, None
-    refittable = [job for job in scored if job.fit.model.can.in_fit]
-    if compare.refit and refittable:
-        needs = [job.entry.stages["pointwise"] for job in refittable]
-        triage = layout.working("triage", digest(needs, compare.max_refits))
-        plan.tasks.setdefault(triage, Task("triage", study.name, needs=needs))
-        for job in scored:
-            job.entry.stages["triage"] = triage
+    rivals = [
+        plan.tasks[job.files.stages["pointwise"]]
+        for job in scored
+        if study.settings.compare.refit and job.fit.model.can.in_fit
+    ]
     for job in scored:
-        job.add_scores(triage)
+        job.add_scores(rivals)
+
+
+def _add_outputs(plan: Plan, study: Study) -> None:
+    name, own = study.name, plan.studies[study.name]
+
+    def made_by(stages: Iterable[str], fits: Iterable[str] = own.fits) -> list[str]:
+        """The files of these stages, and those of the stages that they build on."""
+        found = (own.fits[fit].stages.get(stage) for fit in fits for stage in stages)
+        tasks = [plan.tasks[path] for path in found if path]
+        before = [
+            p for t in tasks for stage in ("fit", "pointwise") for p in t.inputs.get(stage, [])
+        ]
+        return list(dict.fromkeys([*before, *(task.outputs[0] for task in tasks)]))
+
+    if study.provenance:
+        _publish(plan, name, "data", [layout.TABLE.format(study=name, table="data")])
+    for fit, files in own.fits.items():
+        path = layout.FIT_FILE.format(study=name, fit=fit)
+        _publish(plan, name, "fits", [path], files.key, fit=[files.stages["fit"]]).fit = fit
+    for table, stages in {**table_needs(study), "findings": EVERY_STAGE}.items():
+        _add_table(plan, name, table, made_by(stages))
+    for figure in study.figures.values():
+        _add_figure(plan, name, figure.name, made_by(figure.stages, figure.fits))
+    _add_report(plan, name, made_by(EVERY_STAGE))
+
+
+def add_overview(plan: Plan, name: str, title: str) -> None:
+    """The page that sets the subsets of a `for_each` side by side, once they are in the plan."""
+    members = dict(plan.studies)
+    key = digest(name, [member.key for member in members.values()])
+    own = plan.studies[name] = StudyFiles(key, title, members=list(members))
+    own.captions = {"estimates": ("Estimates in each subset", "")}
+    fits = [fit.stages["fit"] for member in members.values() for fit in member.fits.values()]
+    _add_table(plan, name, "parameters", fits)
+    _add_figure(plan, name, "estimates", fits)
+    _add_report(plan, name, fits)
+
+
+def _add_table(plan: Plan, study: str, name: str, results: list[str]) -> None:
+    path = layout.TABLE.format(study=study, table=f"tables/{name}")
+    _publish(plan, study, "tables", [path], results=results)
+
+
+def _add_figure(plan: Plan, study: str, name: str, results: list[str]) -> None:
+    paths = [kind.format(study=study, figure=name) for kind in (layout.FIGURE, layout.VECTOR)]
+    _publish(plan, study, "figures", paths, results=results)
+
+
+def _add_report(plan: Plan, study: str, results: list[str]) -> None:
+    shown = {kind: list(plan.studies[study].outputs[kind]) for kind in ("tables", "figures")}
+    _publish(plan, study, "report", [layout.REPORT.format(study=study)], results=results, **shown)
 
 
 def _publish(
-    plan: Plan, study: str, target: str, pattern: str, name: str, needs: list[str]
-) -> None:
-    path, entry = pattern.format(study=study, name=name), plan.studies[study]
-    action = f"overview_{target}" if entry.members else target
-    plan.tasks[path] = Task(action, study, name, needs)
-    twins = [layout.VECTOR.format(study=study, name=name)] * (target == "figures")
-    entry.outputs.setdefault(target, []).extend([path, *twins])
-
-
-def add_overview(plan: Plan, name: str, members: list[str]) -> None:
-    """The page that sets the subsets of a `for_each` side by side."""
-    entries = [plan.studies[member] for member in members]
-    file = layout.working("study", digest(name, [entry.file for entry in entries]))
-    entry = plan.studies[name] = StudyEntry(file, members)
-    fits = [fit.stages["fit"] for member in entries for fit in member.fits.values()]
-    needs = [file, *(member.file for member in entries), *dict.fromkeys(fits)]
-    _publish(plan, name, "tables", layout.TABLE, "parameters", needs)
-    _publish(plan, name, "figures", layout.FIGURE, "estimates", needs)
-    _publish(
-        plan,
-        name,
-        "report",
-        layout.REPORT,
-        "",
-        [*needs, *entry.outputs["tables"], *entry.outputs["figures"]],
-    )
+    plan: Plan, study: str, kind: str, paths: list[str], key: str = "", /, **inputs: list[str]
+) -> Task:
+    """An output depends on the whole study, unless it has a `key` of its own."""
+    own = plan.studies[study]
+    task = plan.tasks[paths[0]] = Task(study, key or own.key, paths, inputs=inputs)
+    own.outputs.setdefault(kind, {}).update(dict.fromkeys(paths, task.key))
+    return task

@@ -1,98 +1,196 @@
-"""What the rules see of a plan: each job's inputs and resources, and the call that runs it."""
+"""What the rules see of a study file: each job's inputs and resources, and the call that runs it.
 
-import gc
+No file's date decides what is current. Inputs are marked `ancient`, and a job is run when its
+outputs are missing, damaged, or stamped with another key than the plan's.
+"""
+
+import shutil
+import threading
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from stanmake import files, late
-from stanmake.errors import UserError
-from stanmake.terminal import exit_on_mistakes, explained, say
-from stanmake.workflow import housekeeping, layout
-from stanmake.workflow.plan import Plan, Task
-from stanmake.workflow.plan_cache import current_plan
+from snakemake.exceptions import WorkflowError
+from snakemake.io import ancient
 
-# Marks Snakemake's own account of an error that the job's log explains.
-EXPLAINED = "stanmake stopped here: "
+from stanmake import files, late
+from stanmake.errors import EXPLAINED, UserError, suggest
+from stanmake.terminal import exit_on_mistakes, explained
+from stanmake.workflow import layout, process, working_files
+from stanmake.workflow import snakemake_internals as internals
+from stanmake.workflow.job import Job, Log, Shared
+from stanmake.workflow.outline import Outline, current_outline
+from stanmake.workflow.plan import Plan, Task, prepared_folder
+from stanmake.workflow.plans import PREPARE, Plans
+from stanmake.workflow.results_folder import ResultsFolder
+
+NO_TASK = Task("", "", [])
+type InputFunction = Callable[[Any], Any]
 
 
 class Work:
-    # The run in this process, for the terminal's progress lines.
-    current: "Work | None" = None
+    """One for each reading of the Snakefile."""
 
-    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+    def __init__(self, workflow: Any, checkpoints: Any, config: dict[str, Any]) -> None:
         self.workflow = workflow
-        named = [*map(str, workflow.overwrite_configfiles or []), config.get("study_file")]
-        study_file = next(filter(None, reversed(named)), "config.yaml")
-        with exit_on_mistakes():
-            # A spawned job keeps to the plan of its run, whatever has been edited since.
-            is_main = workflow.is_main_process
-            self.plan: Plan = current_plan(study_file) if is_main else files.load(layout.RUNNING)
-        Work.current = self
+        self.is_main = internals.is_main_process(workflow)
+        self.shared = Shared()
+        self.download_again = False
+        # `stanmake run` gives its own, after the findings.
+        self.gives_verdict = not config.get("stanmake_command")
+        self.outline: Outline
+        if self.is_main:
+            named = [*internals.given_config_files(workflow), config.get("study_file")]
+            with exit_on_mistakes():
+                self.outline = current_outline(next(filter(None, reversed(named)), "config.yaml"))
+        else:
+            # A spawned job keeps to its run, whatever has been edited since.
+            self.outline, self.download_again = files.load(layout.RUNNING)
+        self._lock: Any = None
+        self._preparing = threading.Lock()
+        self.plans = Plans(workflow, checkpoints, self.outline, self.shared)
 
     def start(self) -> None:
-        """Before the first job: take the folder, and clear away what no study uses."""
+        """Before the first job: take the folder, and see that no file of the user's is lost."""
+        if self._lock:
+            return
         with exit_on_mistakes():
-            housekeeping.begin_run(self.plan)
-        for name, study in self.plan.studies.items():
-            for note in study.notes:
-                say(f"{name}: {note}")
+            self._lock = process.take_folder()
+            process.stop_on_signals()
+            shutil.rmtree(layout.SCRATCH, ignore_errors=True)
+            self.download_again = internals.is_forced(self.workflow, PREPARE)
+            working_files.save(layout.RUNNING, files.digest(), (self.outline, self.download_again))
+            for entry in self.outline.entries.values():
+                if plan := self.plans.at_start(entry):
+                    claim_folders(plan, self.shared)
 
-    def _task(self, pattern: str, wildcards: Any) -> Task:
-        return self.plan.tasks[pattern.format(**wildcards)]
+    def finish(self) -> None:
+        """After the last job: a failed fit fails the run, though all its outputs are kept."""
+        with exit_on_mistakes():
+            if self.gives_verdict and (failures := self.plans.failures()):
+                raise UserError(*failures)
 
-    def needs(self, pattern: str) -> Callable[[Any], list[str]]:
+    def target(self, name: str) -> InputFunction:
         def inputs(wildcards: Any) -> list[str]:
-            task = self._task(pattern, wildcards)
-            on_cluster = self.workflow.non_local_exec or self.workflow.remote_exec
-            return task.needs + task.shares if on_cluster else task.needs
+            entries = self.outline.entries.values()
+            paths = [path for entry in entries for path in self.plans.awaited(entry).target(name)]
+            # A run that finds nothing else to do must still fail for a failed fit.
+            if self.gives_verdict and name != "compile" and self.plans.failures():
+                paths.append(layout.VERDICT)
+            return paths
+
+        return inputs
+
+    def all_prepared(self, wildcards: Any) -> list[str]:
+        """So that one run shows the mistakes of every study."""
+        return ancient([prepared_folder(entry) for entry in self.outline.entries.values()])
+
+    def sources(self, wildcards: Any) -> list[str]:
+        """The files that an entry names. One that is missing is left for its step to explain."""
+        entry = self.plans.entry(wildcards.study)
+        if self.is_main and not self.plans.at_start(entry):
+            internals.force(self.workflow, [prepared_folder(entry)])
+        made = [path for path in entry.inputs if self.plans.is_made(path, entry)]
+        others = [p for p in entry.inputs if p not in made and not self.outline.maker_of(p)]
+        # Snakemake would take braces in a name for wildcards.
+        return [*made, *ancient([p for p in others if Path(p).is_file() and "{" not in p])]
+
+    def study(self, pattern: str) -> InputFunction:
+        """The prepared data and models that the job for `pattern` works on."""
+
+        def folder(wildcards: Any) -> str:
+            task = self.plans.task(pattern, wildcards)
+            return ancient(
+                prepared_folder(self.plans.entry(task.study if task else wildcards.study))
+            )
+
+        return folder
+
+    def needs(self, pattern: str, name: str) -> InputFunction:
+        """The outputs of earlier jobs that the job for `pattern` reads as `name`."""
+
+        def inputs(wildcards: Any) -> list[str]:
+            task = self.plans.task(pattern, wildcards)
+            return ancient(task.inputs.get(name, [])) if task else []
+
+        return inputs
+
+    def shares(self, pattern: str) -> InputFunction:
+        """On a cluster, the jobs that do the sampling of the job for `pattern` beforehand."""
+
+        def inputs(wildcards: Any) -> list[str]:
+            task = self.plans.task(pattern, wildcards)
+            return ancient(task.shares) if task and internals.uses_cluster(self.workflow) else []
 
         return inputs
 
     def threads(self, pattern: str) -> Callable[[Any], int]:
-        return lambda wildcards: self._task(pattern, wildcards).threads
+        return lambda wildcards: (self.plans.task(pattern, wildcards) or NO_TASK).threads
 
     def resources(self, pattern: str) -> dict[str, Callable[..., int]]:
         """Memory and time, doubled on each retry."""
 
-        def request(field: str) -> Callable[..., int]:
-            return lambda wildcards, attempt: (
-                getattr(self._task(pattern, wildcards), field) << attempt - 1
-            )
+        def memory(wildcards: Any, attempt: int) -> int:
+            return (self.plans.task(pattern, wildcards) or NO_TASK).megabytes * 2 ** (attempt - 1)
 
-        return {"mem_mb": request("megabytes"), "runtime": request("minutes")}
+        def minutes(wildcards: Any, attempt: int) -> int:
+            return (self.plans.task(pattern, wildcards) or NO_TASK).minutes * 2 ** (attempt - 1)
 
-    def programs(self) -> list[str]:
-        return [path for path, task in self.plan.tasks.items() if task.action == "program"]
+        return {"mem_mb": memory, "runtime": minutes}
 
-    def do(self, output: Sequence[str], log: Sequence[str], threads: int = 1) -> None:
-        from snakemake.exceptions import WorkflowError
+    def prepare(self, step: Callable[..., Plan], output: Any, log: Any, wildcards: Any) -> None:
+        """One entry at a time, since users' scripts need not expect company."""
+        with _reported(log[0], "") as own_log, self._preparing:
+            arguments = wildcards.study, output.study, own_log, self.shared, self.download_again
+            claim_folders(step(self._planner, *arguments), self.shared)
 
-        task = self.plan.tasks[str(output[0])]
-        try:
-            self._do(task, Path(output[0]), threads)
-        except Exception as error:
-            details = "" if explained(error) else traceback.format_exc()
-            message = (
-                explained(error) or f"a fault in stanmake ({error!r}); {log[0]} has the details."
-            )
-            message = ": ".join(filter(None, [task.study, task.subject, message]))
-            Path(log[0]).write_text(f"{message}\n\n{details}", encoding="utf-8")
-            raise WorkflowError(EXPLAINED + message) from None
+    @cached_property
+    def _planner(self) -> Any:
+        return late.module("stanmake.workflow.planner").Planner(self.outline.study_file)
 
-    def _do(self, task: Task, output: Path, threads: int) -> None:
-        if task.action == "verdict":
-            if failures := self.plan.failures():
-                raise UserError(*failures)
-            return files.write_text(output, "")
-        jobs = late.module("stanmake.workflow.jobs")
-        if task.action == "fit":
-            late.module("cmdstanpy")
-        # Diagnosis will need ArviZ, and the chains leave time to load it.
-        with late.loading(late.ARVIZ) if task.action == "fit" else nullcontext():
-            getattr(jobs, task.action)(jobs.Job(self.plan, task, output, threads))
-        # Their megabytes sit in cycles, which the collector sees as only a few objects.
-        if task.action in ("figures", "fits"):
-            gc.collect()
+    def run(
+        self,
+        step: Callable[[Job], None],
+        input: Any,
+        output: Any,
+        log: Any,
+        wildcards: Any,
+        threads: int = 1,
+    ) -> None:
+        path, names = str(output[0]), dict(wildcards.items())
+        about = ": ".join(names[name] for name in ("study", "fit") if name in names)
+        with _reported(log[0], about) as own_log:
+            if "program" in names:
+                plan = self.plans.with_program(path)
+            else:
+                plan = self.plans.prepared(self.plans.entry(names["study"]))
+            if path not in plan.tasks:
+                raise UserError(f"nothing makes '{path}'. {suggest(path, plan.target('all'))}")
+            task = plan.tasks[path]
+            step(Job(input, output, wildcards, threads, own_log, plan, task, self.shared))
+
+    def refuse_failed_fits(self, log: Any) -> None:
+        with _reported(log[0], ""):
+            raise UserError(*self.plans.failures())
+
+
+def claim_folders(plan: Plan, shared: Shared) -> None:
+    for name, study in plan.studies.items():
+        if note := ResultsFolder(name, study).claim():
+            shared.say_once(f"{name}: {note}")
+
+
+@contextmanager
+def _reported(path: str, about: str) -> Iterator[Log]:
+    """Opens a job's log, and turns any fault into a short message there."""
+    log = Log(path)
+    try:
+        yield log
+    except Exception as error:
+        message = explained(error) or f"a fault in stanmake ({error!r}); {path} has the details."
+        message = f"{about}: {message}" if about else message
+        log.failure(message, "" if explained(error) else traceback.format_exc())
+        raise WorkflowError(EXPLAINED + message) from None

@@ -1,0 +1,1 @@
+"""A study's results folder, read on its own."""

@@ -1,0 +1,156 @@
+"""Which plan is in force for each entry of a study file, as Snakemake builds and runs its jobs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from snakemake.exceptions import WorkflowError
+
+from stanmake import files, late
+from stanmake.engine.executables import starts
+from stanmake.saved.contents import read_contents
+from stanmake.terminal import exit_on_mistakes
+from stanmake.workflow import layout, working_files
+from stanmake.workflow import snakemake_internals as internals
+from stanmake.workflow.job import Shared
+from stanmake.workflow.outline import Entry, Outline
+from stanmake.workflow.plan import Plan, Task, current_plan, last_plan, prepared_folder
+from stanmake.workflow.results_folder import ResultsFolder
+
+PREPARE = "prepare_data"
+# The rules that write into a study's folder, with their first outputs.
+PUBLISHERS = {
+    "save_fit": layout.FIT_FILE,
+    "write_table": layout.TABLE,
+    "draw_figure": layout.FIGURE,
+    "write_report": layout.REPORT,
+}
+
+
+class Plans:
+    def __init__(self, workflow: Any, checkpoints: Any, outline: Outline, shared: Shared) -> None:
+        self.workflow, self.checkpoints = workflow, checkpoints
+        self.outline, self.shared = outline, shared
+        self.is_main = internals.is_main_process(workflow)
+        # By entry: its plan when the run began, if that still held; and the plan now in use.
+        self._found: dict[str, Plan | None] = {}
+        self._in_use: dict[str, tuple[bytes, Plan]] = {}
+        self._awaiting: dict[str, bool] = {}
+
+    def failures(self) -> list[str]:
+        plans = [plan for _, plan in self._in_use.values()]
+        return [f"{name}: {line}" for plan in plans for name, line in plan.failures().items()]
+
+    def entry(self, study: str) -> Entry:
+        entry = self.outline.entry_of(study)
+        assert entry, "the rules' wildcards match this file's studies alone"
+        return entry
+
+    def at_start(self, entry: Entry) -> Plan | None:
+        """The plan that the run found, unless the entry has to be prepared again."""
+        if entry.name not in self._found:
+            self._found[entry.name] = current_plan(entry)
+        return self._found[entry.name]
+
+    def is_made(self, path: str, entry: Entry) -> bool:
+        """Whether a rule makes one of an entry's inputs: the user's, or another study's."""
+        maker = self.outline.maker_of(path)
+        makers = internals.makers(self.workflow, path)
+        if maker is None or any(name not in PUBLISHERS for name in makers):
+            return bool(makers)
+        return bool(makers) and maker is not entry and not self._is_users(path)
+
+    def _awaits_rules(self, entry: Entry) -> bool:
+        if entry.name not in self._awaiting:
+            self._awaiting[entry.name] = any(self.is_made(path, entry) for path in entry.inputs)
+        return self._awaiting[entry.name]
+
+    def awaited(self, entry: Entry) -> Plan:
+        """No job is laid out until all studies whose data are at hand have passed their checks."""
+        if self.is_main and not self._in_use:
+            for other in self.outline.entries.values():
+                if not self._awaits_rules(other):
+                    self._wait_for(other)
+        self._wait_for(entry)
+        return self.prepared(entry)
+
+    def _wait_for(self, entry: Entry) -> None:
+        """Hands over to Snakemake's checkpoint, which comes back once the entry is prepared."""
+        if not self.is_main:
+            return
+        is_redone = self._awaits_rules(entry) or internals.is_forced(self.workflow, PREPARE)
+        if self.at_start(entry) and not is_redone:
+            return
+        if internals.only_looks(self.workflow) and all(
+            Path(path).exists() for path in entry.inputs if self.is_made(path, entry)
+        ):
+            return
+        getattr(self.checkpoints, PREPARE).get(study=entry.name)
+
+    def prepared(self, entry: Entry) -> Plan:
+        """Taking a plan into use marks the outputs that it finds out of date."""
+        # The stamp tells when this run has prepared the entry again. Meanwhile there is none.
+        stamp = working_files.stamp(layout.plan_file(prepared_folder(entry)))
+        if entry.name in self._in_use and stamp in (b"", self._in_use[entry.name][0]):
+            return self._in_use[entry.name][1]
+        if self.is_main and internals.only_looks(self.workflow):
+            plan = self.at_start(entry) or self._preview(entry)
+        else:
+            plan = last_plan(entry) or files.load(layout.plan_file(prepared_folder(entry)))
+        self._in_use[entry.name] = stamp, plan
+        if self.is_main:
+            internals.force(self.workflow, _outdated(plan))
+            for name, study in plan.studies.items():
+                for note in study.notes:
+                    self.shared.say_once(f"{name}: {note}")
+        return plan
+
+    def _preview(self, entry: Entry) -> Plan:
+        """A dry run prepares in memory, so that it can show the jobs beyond the checkpoint."""
+        planner = late.module("stanmake.workflow.planner").Planner(self.outline.study_file)
+        with exit_on_mistakes():
+            return planner.prepare(entry.name).plan
+
+    def task(self, pattern: str, wildcards: Any) -> Task | None:
+        """None for a path that the study does not make, whose job then says so."""
+        path = pattern.format(**wildcards)
+        if pattern == layout.PROGRAM:
+            return self.with_program(path).tasks[path]
+        if pattern in PUBLISHERS.values() and self._is_users(path):
+            raise WorkflowError(f"{path} is not one of stanmake's outputs.")
+        return self.awaited(self.entry(wildcards.study)).tasks.get(path)
+
+    def with_program(self, program: str) -> Plan:
+        """Studies share programs, so the first that uses one has it compiled."""
+        plans = [plan for _, plan in self._in_use.values()]
+        if not self.is_main:
+            plans = [plan for e in self.outline.entries.values() if (plan := last_plan(e))]
+        return next(plan for plan in plans if program in plan.programs)
+
+    def _is_users(self, path: str) -> bool:
+        """Whether a path in a study's folder is a file of the user's, or made by their rule."""
+        if not self.is_main:
+            return False
+        if any(name not in PUBLISHERS for name in internals.makers(self.workflow, path)):
+            return True
+        entry, parts = self.outline.maker_of(path), Path(path).parts
+        plan = entry and self.at_start(entry)
+        if not Path(path).exists() or (plan and path in plan.tasks):
+            return False
+        contents = read_contents(Path(*parts[:2]))
+        return contents is not None and "/".join(parts[2:]) not in contents.outputs
+
+
+def _outdated(plan: Plan) -> Iterator[str]:
+    """The files that are there, but stale or damaged. Snakemake sees to missing ones."""
+    for name, study in plan.studies.items():
+        yield from ResultsFolder(name, study).outdated()
+    for path, task in plan.tasks.items():
+        if not path.startswith(layout.WORK) or not Path(path).exists():
+            continue
+        if path in plan.programs:
+            is_sound = starts(Path(path))
+        else:
+            is_sound = all(working_files.is_current(Path(own), task.key) for own in task.outputs)
+        if not is_sound:
+            yield path

@@ -1,0 +1,40 @@
+"""One run at a time in a folder, and a run that stops when it is told to."""
+
+import signal
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from stanmake.errors import STOPPING, UserError
+from stanmake.workflow import layout
+
+
+def take_folder() -> FileLock:
+    """The system drops this lock when its process ends, however that happens."""
+    lock = FileLock(layout.LOCK.absolute(), thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UserError(
+            f"Another run is using {Path(layout.RESULTS).absolute()}. Wait for it, or stop it."
+        ) from None
+    return lock
+
+
+def stop_on_signals() -> None:
+    """Snakemake's own answer to SIGTERM is to let every running chain finish."""
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, _stop)
+
+
+def _stop(number: int, frame: object) -> None:
+    import psutil
+
+    STOPPING.set()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.terminate()
+    raise KeyboardInterrupt

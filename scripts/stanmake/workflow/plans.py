@@ -36,6 +36,15 @@ class Plans:
         self._found: dict[str, Plan | None] = {}
         self._in_use: dict[str, tuple[bytes, Plan]] = {}
         self._awaiting: dict[str, bool] = {}
+        self._finished: dict[str, bool] = {}
+        self._outdated: set[str] = set()
+
+    def is_outdated(self, task: Task) -> bool:
+        return not self._outdated.isdisjoint(task.outputs)
+
+    def is_finished(self, study: str) -> bool:
+        """Whether the run found every output of the study's entry current."""
+        return self._finished.get(self.entry(study).name, False)
 
     def failures(self) -> list[str]:
         plans = [plan for _, plan in self._in_use.values()]
@@ -99,7 +108,12 @@ class Plans:
             plan = last_plan(entry) or files.load(layout.plan_file(prepared_folder(entry)))
         self._in_use[entry.name] = stamp, plan
         if self.is_main:
-            internals.force(self.workflow, _outdated(plan))
+            outdated = list(_outdated(plan))
+            self._outdated.update(outdated)
+            internals.force(self.workflow, outdated)
+            is_whole = all(Path(path).exists() for path in plan.target("all"))
+            is_forced = internals.forces_any(self.workflow)
+            self._finished[entry.name] = is_whole and not (outdated or is_forced)
             for name, study in plan.studies.items():
                 for note in study.notes:
                     self.shared.say_once(f"{name}: {note}")

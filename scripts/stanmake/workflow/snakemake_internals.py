@@ -37,6 +37,10 @@ def is_forced(workflow: Any, rule: str) -> bool:
     return any(forced.name == rule for forced in workflow.dag.forcerules)
 
 
+def forces_any(workflow: Any) -> bool:
+    return bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
+
+
 def force(workflow: Any, paths: Iterable[str]) -> None:
     """Have these made again if the run needs them, as -R does, but without asking for them."""
     workflow.dag.forcefiles.update(paths)

@@ -1,7 +1,7 @@
 """What the rules see of a study file: each job's inputs and resources, and the call that runs it.
 
-No file's date decides what is current. Inputs are marked `ancient`, and a job is run when its
-outputs are missing, damaged, or stamped with another key than the plan's.
+No file's date decides what is current. A job is run when its outputs are missing, damaged, or
+stamped with another key than the plan's.
 """
 
 import shutil
@@ -86,7 +86,7 @@ class Work:
 
     def all_prepared(self, wildcards: Any) -> list[str]:
         """So that one run shows the mistakes of every study."""
-        return ancient([prepared_folder(entry) for entry in self.outline.entries.values()])
+        return [prepared_folder(entry) for entry in self.outline.entries.values()]
 
     def sources(self, wildcards: Any) -> list[str]:
         """The files that an entry names. One that is missing is left for its step to explain."""
@@ -103,9 +103,9 @@ class Work:
 
         def folder(wildcards: Any) -> str:
             task = self.plans.task(pattern, wildcards)
-            return ancient(
-                prepared_folder(self.plans.entry(task.study if task else wildcards.study))
-            )
+            path = prepared_folder(self.plans.entry(task.study if task else wildcards.study))
+            # The plan's keys say which jobs a new preparation touches.
+            return path if task and self.plans.is_outdated(task) else ancient(path)
 
         return folder
 
@@ -114,7 +114,7 @@ class Work:
 
         def inputs(wildcards: Any) -> list[str]:
             task = self.plans.task(pattern, wildcards)
-            return ancient(task.inputs.get(name, [])) if task else []
+            return self._undated(task, task.inputs.get(name, [])) if task else []
 
         return inputs
 
@@ -123,9 +123,18 @@ class Work:
 
         def inputs(wildcards: Any) -> list[str]:
             task = self.plans.task(pattern, wildcards)
-            return ancient(task.shares) if task and internals.uses_cluster(self.workflow) else []
+            is_shared = task and internals.uses_cluster(self.workflow)
+            return self._undated(task, task.shares) if task and is_shared else []
 
         return inputs
+
+    def _undated(self, task: Task, inputs: list[str]) -> list[str]:
+        """Finished studies ignore dates, which copying upsets.
+
+        Others cannot: Snakemake overlooks a forced job that stands behind another, unless
+        ordinary inputs join them. For those, a date may repeat a job, but never spares one.
+        """
+        return ancient(inputs) if self.plans.is_finished(task.study) else inputs
 
     def threads(self, pattern: str) -> Callable[[Any], int]:
         return lambda wildcards: (self.plans.task(pattern, wildcards) or NO_TASK).threads

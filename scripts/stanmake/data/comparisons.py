@@ -16,7 +16,7 @@ TESTS: dict[str, Callable[[Any, Any], Any]] = {"==": operator.eq, "!=": operator
 MEMBERSHIPS = ("in", "%in%", "not in")
 DAY = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?")
 # Text whose alphabetical order is its order in time.
-MOMENT = re.compile(r"\d{4}(-\d\d(-\d\d([ T][\d:.]+Z?)?)?)?|\d\d:\d\d(:\d\d)?")
+MOMENT = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-[0-3]\d([ T][\d:.+-]+Z?)?)?)?|\d\d:\d\d(:\d\d)?")
 
 
 def with_gaps(values: Any, gaps: Any) -> Any:

@@ -30,7 +30,7 @@ from stanmake.data.functions import (
     is_text,
     names_a_column,
 )
-from stanmake.data.nodes import Call, Constant, Name, Node, flag, function_name, walk
+from stanmake.data.nodes import Call, Constant, Name, Node, flag, function_name, parts_of, walk
 from stanmake.data.parser import read_tree
 from stanmake.errors import UserError, shorten, suggest
 
@@ -157,6 +157,13 @@ class _Evaluator:
         is_column = isinstance(node, Name) and self.scope.has(node.name)
         return self.scope.labels(str(node)) if is_column else self.value(node)
 
+    def refuse_doubtful_truths(self, nodes: Iterable[Node]) -> None:
+        """Beside a column `t`, the T of `wet == T` could be either."""
+        for node in nodes:
+            name = node.name if isinstance(node, Name) else ""
+            if name in ("T", "F") and self.scope.has(name) and self.scope.spelling(name) != name:
+                raise UserError(f"{name} may be a column. Write {name.lower()}, TRUE or FALSE.")
+
     def connect(self, node: Call) -> Any:
         values = np.broadcast_arrays(*map(self.number, node.arguments))
         true = np.array([is_true(*pair) for pair in zip(values, node.arguments, strict=True)])
@@ -168,6 +175,7 @@ class _Evaluator:
         return with_gaps(true.any(0), gaps.any(0) & ~true.any(0))
 
     def choose(self, node: Call) -> Any:
+        self.refuse_doubtful_truths(parts_of(node))
         given = node.bind("test", "yes", "no", required=3)
         test, yes, no = (
             self.number(given["test"]),
@@ -181,6 +189,8 @@ class _Evaluator:
     def compare(self, node: Call) -> Any:
         if Constant(None) in node.arguments:
             raise UserError(f"{node} is never true or false. To ask for a gap, write is.na(x).")
+        if node.function in ("==", "!="):
+            self.refuse_doubtful_truths(node.arguments[1:])
         left, right = map(self.value, node.arguments)
         if is_text(left) != is_text(right):
             raise UserError(f"{node} compares text with a number. Check the quotes.")

@@ -43,6 +43,10 @@ class Scope:
     def has(self, name: str) -> bool:
         return False
 
+    def spelling(self, name: str) -> str:
+        """That of a name which the scope has, perhaps in another letter case."""
+        return name
+
     def lookup(self, name: str) -> Any:
         raise NotImplementedError
 
@@ -73,6 +77,9 @@ class TableScope(Scope):
 
     def has(self, name: str) -> bool:
         return names_a_column(name, self.table.frame.columns)
+
+    def spelling(self, name: str) -> str:
+        return self.table.find(name)
 
     def lookup(self, name: str) -> Any:
         return self.table.values(name)
@@ -195,7 +202,10 @@ def _log(x: np.ndarray, base: Any = np.e) -> Any:
 
 
 def _round(x: np.ndarray, digits: Any = 0) -> Any:
-    return np.round(x, int(digits))
+    """Python's round, like R's, sees that 0.15 is stored as a little less."""
+    if not digits:
+        return np.round(x)
+    return np.vectorize(lambda value: round(float(value), int(digits)), otypes=[float])(x)
 
 
 def _atan2(y: np.ndarray, x: np.ndarray) -> Any:

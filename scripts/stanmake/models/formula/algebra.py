@@ -18,6 +18,12 @@ def expand(right: Node) -> list[Term]:
     """The intercept if there is one, then the terms by their number of factors."""
     algebra = _Algebra()
     terms = sorted(algebra.terms(right).values(), key=len)
+    # R would ignore it, but it is a misspelling, or was meant as arithmetic.
+    if idle := [factor for factor in algebra.removed if factor not in algebra.added]:
+        raise UserError(
+            f"{idle[0]} is taken out of the formula, but was never in it. Check its spelling. "
+            "For a difference, write I(x - z)."
+        )
     # brms's name for an intercept that is an ordinary coefficient.
     if not algebra.has_intercept and (Name("Intercept"),) in terms:
         terms.remove((Name("Intercept"),))
@@ -43,6 +49,8 @@ def claim(terms: Iterable[Term], *functions: str) -> tuple[list[Call], list[Term
 class _Algebra:
     def __init__(self) -> None:
         self.has_intercept = True
+        self.added: set[Node] = set()
+        self.removed: list[Node] = []
 
     def terms(self, node: Node, adding: bool = True) -> _Terms:
         """`adding` is false under a minus, where 1 removes the intercept and 0 restores it."""
@@ -63,6 +71,12 @@ class _Algebra:
             if node.function in (":", "*", "/", "%in%") and not _is_membership(node):
                 return self.product(node, adding)
             _refuse_loose(node)
+        if adding:
+            self.added.add(node)
+        elif function_name(node) == "offset":
+            raise UserError("an offset cannot be subtracted. Write + offset(-x).")
+        else:
+            self.removed.append(node)
         return _keyed([(node,)])
 
     def sum(self, node: Call, adding: bool) -> _Terms:
@@ -78,8 +92,6 @@ class _Algebra:
                 found = _keyed(self.terms(part, adding).values(), found)
                 continue
             for key in self.terms(part, not adding):
-                if any(function_name(factor) == "offset" for factor in key):
-                    raise UserError("an offset cannot be subtracted. Write + offset(-x).")
                 found.pop(key, None)
         return found
 

@@ -45,9 +45,14 @@ class Expression:
         for node in walk(tree):
             refuse_unsupported(node)
         centring, scope = Centring(center or {}), TableScope(table)
+        if isinstance(tree, Name) and scope.has(tree.name):
+            return cls(str(tree), centring.centred(tree), centring.shifts)
         # Mistakes are told in the user's words, before the tree is rewritten.
         as_column(tree, scope)
-        return cls(str(tree), _pinned(centring.centred(tree), scope), centring.shifts)
+        pinned = _pinned(centring.centred(tree), scope)
+        if np.size(evaluate(pinned, _NewRows(table.holding(table.frame[:1])))) > 1:
+            raise UserError(f"{tree} pairs the rows with a list, so suits no new row. Derive it.")
+        return cls(str(tree), pinned, centring.shifts)
 
     @classmethod
     def learn_offset(cls, call: Call, table: Table, center: Mapping[str, float]) -> Self:

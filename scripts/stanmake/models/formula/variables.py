@@ -26,7 +26,10 @@ FACTORS = ("factor", "as.factor", "C", "relevel", "as.character")
 
 def scale_levels(values: np.ndarray, column: str, settings: Settings) -> list[str]:
     """The levels from lowest to highest: all that `levels` lists, or else in natural order."""
-    levels = encode(values)[1]
+    return _declared_order(encode(values)[1], column, settings)
+
+
+def _declared_order(levels: list[str], column: str, settings: Settings) -> list[str]:
     if not (given := same_name(column, settings.levels)):
         return levels
     known, folded = set(levels), {level.casefold(): level for level in levels}
@@ -41,8 +44,9 @@ def scale_levels(values: np.ndarray, column: str, settings: Settings) -> list[st
 
 def ordered_levels(values: np.ndarray, column: str, settings: Settings) -> list[str]:
     """The levels that occur, in the order of `scale_levels`; `reference` then comes first."""
-    present = set(encode(values)[1])
-    levels = [level for level in scale_levels(values, column, settings) if level in present]
+    natural = encode(values)[1]
+    present = set(natural)
+    levels = [level for level in _declared_order(natural, column, settings) if level in present]
     if given := same_name(column, settings.reference):
         levels.insert(0, levels.pop(find_level(settings.reference[given], levels, column)))
     return levels
@@ -61,8 +65,6 @@ class Variable:
     scaling: list[list[float]] | None = None
     # A bare column, perhaps inside factor() or a basis.
     is_plain: bool = False
-    # Its columns are labels, even those that hold numbers.
-    is_factor: bool = False
     # A category that is worked out as true or false, such as I(x > 5).
     is_condition: bool = False
 
@@ -78,7 +80,7 @@ class Variable:
         expression = Expression.learn(node, table, settings.center)
         values = expression.values(table)
         if is_text(values) or values.dtype == bool:
-            return _learn_category(node, expression, table, settings)
+            return _learn_category(node, expression, values, table, settings)
         _refuse_constant(expression, table, bare(node))
         return cls(bare(node), (expression,), is_plain=isinstance(node, Name))
 
@@ -89,6 +91,15 @@ class Variable:
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for part in self.inputs for name in part.columns))
+
+    @property
+    def is_factor(self) -> bool:
+        """Whether it reads its columns as labels, even those that hold numbers."""
+        calls = (node for node in walk(self.expression.tree) if function_name(node) in LABELLING)
+        labelled = {
+            str(part) for call in calls for part in parts_of(call) if isinstance(part, Name)
+        }
+        return bool(labelled) and labelled == set(self.columns)
 
     @property
     def is_basis(self) -> bool:
@@ -140,14 +151,14 @@ def _refuse_constant(expression: Expression, table: Table, name: str) -> None:
 
 
 def _learn_category(
-    node: Node, expression: Expression, table: Table, settings: Settings
+    node: Node, expression: Expression, values: np.ndarray, table: Table, settings: Settings
 ) -> Variable:
     subject, has_own_order = node, False
     while isinstance(subject, Call) and subject.function in FACTORS:
         has_own_order |= len(parts_of(subject)) > 1
         subject = dict(subject.named).get("x") or subject.arguments[0]
     name = bare(node) if subject is node else str(subject)
-    values, made = expression.values(table), evaluate(node, TableScope(table))
+    made = None if isinstance(node, Name) else evaluate(node, TableScope(table))
     table.refuse(pd.isna(values), f"{name} has no level here. Filter these rows, or change it.")
     if isinstance(made, pd.Categorical) and (has_own_order or not isinstance(subject, Name)):
         levels = list(made.remove_unused_categories().categories)
@@ -162,13 +173,11 @@ def _learn_category(
             f"{name} has {len(levels):,} levels, and a predictor may have {MOST_LEVELS:,}. "
             f"Make it a group: (1 | {name})."
         )
-    labelled = all(isinstance(part, Name | Constant) for part in parts_of(subject))
     return Variable(
         name,
         (expression,),
         levels,
         is_plain=isinstance(subject, Name),
-        is_factor=subject is not node or (function_name(node) in LABELLING and labelled),
         is_condition=values.dtype == bool and not isinstance(node, Name),
     )
 

@@ -208,6 +208,8 @@ def test_the_left_side_and_groups():
         ("x - offset(z)", "cannot be subtracted"),
         ("x - z", r"I\(x - z\)"),
         ("x * z - x:zz", "zz is taken out"),
+        pytest.param(f"I({' + '.join('x' * 2000)})", "Derive it", id="long sum"),
+        pytest.param(":".join("x" * 2000), "Derive it", id="long product"),
         ("x +", "ends too soon"),
         ("x ~ z", "is not a formula"),
         ("d$x", "column alone"),

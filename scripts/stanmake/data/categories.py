@@ -17,6 +17,8 @@ def factor(x: Any, levels: Any = None, labels: Any = None, ordered: bool = False
         raise UserError("ordered factors are not supported. Use factor(), or poly() on its scores.")
     found = x if isinstance(x, pd.Categorical) else pd.Categorical.from_codes(*_coded(x))
     if levels is not None:
+        if len(set(_labels(levels))) < np.size(levels):
+            raise UserError("the levels of factor() list one twice. List each once.")
         present = list(found.remove_unused_categories().categories)
         wanted = list(spelled_as(_labels(levels), present))
         if absent := [level for level in present if level not in wanted]:
@@ -72,6 +74,8 @@ def as_character(x: Any) -> np.ndarray:
 
 def paste(*parts: Any, sep: str = " ") -> np.ndarray:
     """A gap in any part gives a gap."""
+    if not isinstance(sep, str):
+        raise UserError("sep takes text in quotes.")
     texts = np.broadcast_arrays(*(np.atleast_1d(as_character(part)) for part in parts))
     rows = zip(*texts, strict=True)
     joined = [sep.join(r) if all(isinstance(t, str) for t in r) else np.nan for r in rows]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from stanmake.data.nodes import Call, Name, Node, flag, function_name, parts_of
+from stanmake.data.nodes import BINDING, Call, Name, Node, flag, function_name, parts_of
 from stanmake.data.parser import read_tree
 from stanmake.errors import UserError, shorten
 from stanmake.models.formula.algebra import BARS as BARS
@@ -20,6 +20,7 @@ UNSUPPORTED = {
 }
 OWN_PROGRAM = "Write this model as your own Stan program (stan: FILE)."
 LONGEST = 20_000
+DEEPEST = 120
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,8 @@ def _formula(node: Node) -> FormulaSyntax:
     ):
         raise _not_a_formula(node.typed)
     left, right = node.arguments
+    if max(_depth(left, is_terms=False), _depth(right, is_terms=True)) > DEEPEST:
+        raise UserError(f"a term may chain {DEEPEST} operations at most. Derive it under prepare.")
     added: list[Node] = []
     while isinstance(left, Call) and left.function == "|" and not left.bracketed:
         left, more = left.arguments
@@ -104,6 +107,18 @@ def _formula(node: Node) -> FormulaSyntax:
             )
         additions[call.function] = call
     return FormulaSyntax(left, additions, right, node.arguments[0].typed)
+
+
+def _depth(tree: Node, is_terms: bool) -> int:
+    """How far a recursion through it must go. A sum of terms is read in a loop."""
+    deepest, waiting = 0, [(tree, 0, is_terms)]
+    while waiting:
+        node, depth, is_terms = waiting.pop()
+        is_terms = is_terms and function_name(node) in BINDING
+        depth += 0 if is_terms and function_name(node) in ("+", "-") else 1
+        deepest = max(deepest, depth)
+        waiting += [(part, depth, is_terms) for part in parts_of(node)]
+    return deepest
 
 
 def _summands(node: Node) -> list[Node]:

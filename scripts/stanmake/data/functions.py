@@ -198,6 +198,9 @@ def _concatenate(*items: Any) -> np.ndarray:
 
 
 def _log(x: np.ndarray, base: Any = np.e) -> Any:
+    """Exact at the powers of 2 and 10, as R's is, since floor() may follow."""
+    if np.ndim(base) == 0 and base in (2, 10):
+        return np.log2(x) if base == 2 else np.log10(x)
     return np.log(x) / np.log(base)
 
 

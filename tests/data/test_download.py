@@ -90,8 +90,9 @@ def test_refresh_downloads_again_but_a_bad_answer_leaves_the_good_copy(server):
     assert [rows(server), rows(server, refresh=True), rows(server)] == [60, 2, 2]
 
 
-def test_a_page_in_the_cache_is_replaced(server):
+@pytest.mark.parametrize("damage", [SIGN_IN, b"".join(BODY.splitlines(keepends=True)[:9])])
+def test_a_damaged_copy_is_replaced(server, damage):
     server.answers = ["whole"] * 2
     rows(server)
-    cached_copy(server.url, None).write_bytes(SIGN_IN)
+    cached_copy(server.url, None).write_bytes(damage)
     assert rows(server) == 60

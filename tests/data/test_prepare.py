@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stanmake.data.write import write_csv
+from stanmake.data.write import restored, write_csv
 from support import line_data
 
 
@@ -95,3 +95,4 @@ def test_written_text_is_never_a_spreadsheet_formula(tmp_path, repeats):
         rows = list(csv.reader(file))[:6]
     assert [row[0] for row in rows] == ["'=name", "'=1+1", "'@x", "'-a", "-", "a=b"]
     assert [float(row[1]) for row in rows[1:]] == list(frame["v"][:5])
+    assert restored(pd.read_csv(tmp_path / "t.csv").iloc[:, 0]).tolist() == list(frame["=name"])

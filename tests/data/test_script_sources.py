@@ -24,7 +24,7 @@ def folder(tmp_path, monkeypatch):
 
 def load(script):
     Path("prep.py").write_text(script)
-    table, provenance, _ = load_table(
+    table, provenance = load_table(
         Data(path="d.csv", prepare=[{"script": "prep.py"}]), Located("here")
     )
     return table.frame, provenance.sources

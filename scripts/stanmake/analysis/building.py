@@ -83,7 +83,7 @@ class StudyBuilder:
                 return None, None
             return Table(pd.DataFrame(), "the study (it has no data)"), None
         with self.mistakes.at(self.written.locate("data")):
-            table, provenance, _ = load_table(data, self.written, self.download_again)
+            table, provenance = load_table(data, self.written, self.download_again)
             self.sources = provenance.sources | self.sources
             return table, provenance
         return None, None
@@ -156,7 +156,7 @@ class StudyBuilder:
         fitted = np.ones(len(table), dtype=bool)
         if fit.settings.filter:
             with at(fit.locate("filter")):
-                fitted = chosen_rows(table, fit.settings.filter)
+                fitted = chosen_rows(table, fit.settings.filter, whole)
         return self.recipes[fit.name].build(table, fitted, whole)
 
 

@@ -1,8 +1,7 @@
 """Turns a column of text cells into numbers, truth values, dates or clean text."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
+from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import Any
 
@@ -11,256 +10,283 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stanmake.data import spellings
 from stanmake.data.read_dates import date_readings
-from stanmake.data.read_grid import Grid
+from stanmake.data.read_grid import SAMPLE_ROWS, Grid, Notes, Options
+from stanmake.data.spellings import AMOUNT, GAPS, NUMBER, clean, is_gap, is_number, to_number
 from stanmake.errors import listing, shorten
 
-INVISIBLE = "\0\x1a\xad\u200b\u200e\u200f\u2060\ufeff"
-BLANK = " \t\r\n\xa0\u2009\u202f\u3000" + INVISIBLE
-_INVISIBLE = re.compile(f"[{INVISIBLE}]")
-ERROR_CELLS = frozenset(
-    [
-        "#DIV/0!",
-        "#N/A",
-        "#NAME?",
-        "#NULL!",
-        "#NUM!",
-        "#REF!",
-        "#VALUE!",
-        "#SPILL!",
-        "#CALC!",
-        "#ERROR!",
-        "#NV",
-        "#WERT!",
-        "#ZAHL!",
-        "#BEZUG!",
-        "#VALEUR!",
-        "#¡DIV/0!",
-        "#¡VALOR!",
-    ]
-)
-GAPS = ERROR_CELLS | {"", ".", "NA", "N/A", "n/a", "NaN", "<NA>", "NULL"}
-# Among words these may be labels: sodium, or a null treatment.
-GAPS_AMONG_NUMBERS = {"na", "n/a", "n.a.", "nan", "null"}
 LARGEST_EXACT = 2**53
-SAMPLE_ROWS = 200
-
-
-def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+)"
-    return re.compile(
-        rf"[-+−–]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+−]?\d+)?"
-        r"|[-+−]?(?:[Ii]nf(?:inity)?|INF)"
-    )
-
-
-NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_TO_PYTHON = {
-    ".": str.maketrans("−–", "--", ", '’"),
-    ",": str.maketrans("−–,", "--.", ". '’"),
-}
-
-
-def clean(text: str) -> str:
-    if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-    return " ".join(text.split())
-
-
-def is_number(text: str) -> bool:
-    return bool(NUMBER["."].fullmatch(text) or NUMBER[","].fullmatch(text))
-
-
-def _parse(text: str, decimal: str) -> float:
-    return float(text.translate(_TO_PYTHON[decimal]))
+FEW_LEVELS = 12
+# Labels that look like numbers: 007, plot 1.10, well 1E2.
+CODE = re.compile(r"\d+([.,](0|[1-9]\d*)|[eE]\d+)?")
+SET_DECIMAL = 'Set `decimal: "."` or `decimal: ","` under `data`.'
 
 
 class ColumnReader:
     """Reads the columns of one file, and gathers its notes and doubts."""
 
-    def __init__(self, grid: Grid, decimal: str | None, missing: Sequence[str]) -> None:
-        self.grid = grid
+    def __init__(self, grid: Grid, options: Options) -> None:
+        self.grid, self.options = grid, options
         self.doubts: dict[str, str] = {}
-        self.noted: dict[str, list[str]] = {}
-        markers = {clean(str(marker)) for marker in missing}
-        self.gaps = GAPS | markers
-        self.plain_gaps = pa.array(sorted(self.gaps - ERROR_CELLS), pa.string())
+        # Sentence to the columns that it is about.
+        self.changes = defaultdict[str, list[str]](list)
+        self.remarks = defaultdict[str, list[str]](list)
+        self.missing = {clean(marker) for marker in options.missing}
+        decimal = "." if grid.is_typed else options.decimal
         self.decimals = [decimal] if decimal else [".", ","]
-        self.usual_decimal = decimal or self._find_usual_decimal()
-        mark = self.usual_decimal or "."
-        self.gap_numbers = [_parse(text, mark) for text in markers if NUMBER[mark].fullmatch(text)]
+        samples = [list(map(clean, c.slice(0, SAMPLE_ROWS).to_pylist())) for c in grid.columns]
+        self.usual_decimal = decimal or self._find_usual_decimal(samples)
+        self.declared = self._find_declared_text(samples)
 
-    def _find_usual_decimal(self) -> str | None:
+    def _find_usual_decimal(self, samples: list[list[str]]) -> str | None:
         """The mark that the file's numbers prove, to settle those like 1,234 that fit either."""
-        proven = set()
-        for column in self.grid.columns:
-            for cell in set(column.slice(0, SAMPLE_ROWS).to_pylist()):
-                fitting = [mark for mark in NUMBER if NUMBER[mark].fullmatch(cell.strip())]
-                if len(fitting) == 1:
-                    proven.add(fitting[0])
-                    break
+        cells = {cell for sample in samples for cell in sample if "." in cell or "," in cell}
+        fits = {"".join(mark for mark in NUMBER if NUMBER[mark].fullmatch(cell)) for cell in cells}
+        proven = fits & {".", ","}
         if proven == {","} and self.grid.separator in (",", None):
             return None  # Such files have decimal points, whatever a few cells say.
         return proven.pop() if len(proven) == 1 else None
 
-    @property
-    def notes(self) -> list[str]:
-        return [f"{what}: {listing(names)}." for what, names in self.noted.items()]
+    def _find_declared_text(self, samples: list[list[str]]) -> list[bool]:
+        """Quotes and text cells declare nothing in a file that has them round every number."""
+        if self.grid.is_typed:
+            return list(self.grid.declared[0])
+        declared, has_numbers = [], False
+        for sample, marks in zip(samples, self.grid.declared.T, strict=True):
+            cells = {cell: mark for cell, mark in zip(sample, marks, strict=False) if cell}
+            has_numbers |= any(is_number(cell) and not mark for cell, mark in cells.items())
+            # Quotes round a separator only hold the cell together.
+            plain = [cell for cell in cells if (self.grid.separator or "\0") not in cell]
+            words = [cell for cell in plain if not is_gap(cell)]
+            declared.append(bool(words) and all(cells[cell] for cell in words))
+        return [is_declared and has_numbers for is_declared in declared]
 
-    def read(self, name: str, column: pa.ChunkedArray) -> Any:
-        numbers = self._read_plain_numbers(name, column)
-        if numbers is not None:
-            return self._finish_numbers(numbers)
+    def notes(self) -> Notes:
+        changes, remarks = (
+            [text.replace("{}", listing(names)) for text, names in noted.items()]
+            for noted in (self.changes, self.remarks)
+        )
+        return Notes(changes, remarks)
 
+    def read(self, position: int, name: str, kind: str | None) -> Any:
+        """The column's values. `kind` is "text" or "numbers" if the study says so."""
+        column = self.grid.columns[position]
+        is_declared = self.declared[position] and kind != "numbers"
+        if kind != "text" and not is_declared:
+            with suppress(pa.ArrowInvalid):
+                if (numbers := self._read_plain_numbers(name, column)) is not None:
+                    return self._finish_numbers(numbers)
         # Each distinct spelling is looked at once.
-        encoded = column.cast(pa.large_string()).combine_chunks().dictionary_encode()
-        codes = encoded.indices.to_numpy()
-        texts = [clean(text) for text in encoded.dictionary.to_pylist()]
-        if not ERROR_CELLS.isdisjoint(texts):
-            self._note("Spreadsheet errors were read as gaps in", name)
-        words = [text for text in dict.fromkeys(texts) if text not in self.gaps]
-        values = [text for text in words if text.casefold() not in GAPS_AMONG_NUMBERS]
-
-        def doubt(text: str, problem: str) -> None:
-            place = self.grid.place(int(np.argmax(codes == texts.index(text))))
-            self.doubts[name] = f"{place}: '{shorten(text)}' in column '{name}' {problem}"
-
-        def spread(meanings: dict[str, Any]) -> np.ndarray:
-            return np.array([meanings.get(text, np.nan) for text in texts], dtype=float)[codes]
-
-        if values and all(text.casefold() in ("true", "false") for text in values):
-            truths = spread({text: text.casefold() == "true" for text in values})
-            return truths if np.isnan(truths).any() else truths.astype(bool)
-
-        readings = {
-            mark: {text: _parse(text, mark) for text in values}
-            for mark in self.decimals
-            if (values or not words) and all(map(NUMBER[mark].fullmatch, values))
-        }
-        labels = dict(zip(words, words, strict=True))
-        if readings and _are_identifiers(values):
-            self._note("Digits were kept as text, since numbers would merge labels, in", name)
-        elif readings:
-            mark, unsettled = self._choose_reading(name, readings)
-            if unsettled:
-                doubt(unsettled, f"may have decimals or thousands. {_SET_DECIMAL}")
-            for text in [text for text in values if np.isinf(readings[mark][text])][:1]:
-                doubt(text, f"is infinite. Correct it, or {_list_as_gap(text)}.")
-            return self._finish_numbers(spread(readings[mark]))
-        elif dates := date_readings(values):
-            if len(dates) == 1:
-                labels = dates[0]
-            else:
-                text = next(text for text in values if dates[0][text] != dates[1][text])
-                doubt(text, f"may be {dates[0][text]} or {dates[1][text]}. Write it as YYYY-MM-DD.")
-        elif stray := self._find_stray(values, texts, np.bincount(codes)):
-            remedy = f"Correct it, or {_list_as_gap(stray)}."
-            if is_number(stray):
-                remedy = f"Use one decimal mark throughout. {_SET_DECIMAL}"
-            doubt(stray, f"is not a number like the rest. {remedy}")
-        if any(word.casefold() in ("total", "subtotal", "sum") for word in words):
-            self._note("Rows labelled as totals were kept as data; see", name)
-        if "NA" in texts and all(re.fullmatch("[A-Z]{2}", word) for word in words):
-            self._note("NA was read as a gap, not as a code, in", name)
-        distinct = pa.array([labels.get(text) for text in texts], pa.large_string())
-        return pd.array(distinct.take(encoded.indices), dtype="str")
-
-    def _note(self, what: str, name: str) -> None:
-        self.noted.setdefault(what, []).append(name)
+        encoded = column.cast(pa.large_string()).combine_chunks().dictionary_encode("encode")
+        codes, written = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+        texts = list(map(clean, written))
+        if kind != "text":
+            texts = self._without_gaps(name, texts, written, is_declared)
+        counts = Counter[str]()
+        for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
+            counts[text] += count
+        del counts[""]
+        meanings, doubt = self._interpret(name, counts, is_declared, kind)
+        if doubt:
+            place = self.grid.place(int(np.argmax(codes == texts.index(doubt[0]))))
+            self.doubts[name] = f"{place}: '{shorten(doubt[0])}' in column '{name}' {doubt[1]}"
+        first = next(iter(meanings.values()), "" if counts or kind == "text" else np.nan)
+        if isinstance(first, str):
+            labels = [meanings.get(text, None if meanings else text or None) for text in texts]
+            return pd.array(pa.array(labels, pa.large_string()).take(codes), dtype="str")
+        values = np.array([meanings.get(text, np.nan) for text in texts], dtype=float)[codes]
+        if isinstance(first, bool):
+            return values if np.isnan(values).any() else values.astype(bool)
+        return self._finish_numbers(values)
 
     def _read_plain_numbers(self, name: str, column: pa.ChunkedArray) -> np.ndarray | None:
-        """Arrow's exact parser, for columns that need no second look."""
-        has_commas = False
-        if self.usual_decimal == "," or (not self.usual_decimal and self.grid.separator == ";"):
-            if pc.any(pc.match_substring(column, ".")).as_py():
+        """Arrow's exact conversion, for columns that need no second look."""
+        mark = self.usual_decimal or (None if self.grid.separator == ";" else ".")
+        if mark != "." and pc.any(pc.match_substring(column, ".")).as_py():
+            return None
+        has_commas = mark == "," and pc.any(pc.match_substring(column, ",")).as_py()
+        gaps = pa.array(GAPS | self.missing)
+
+        def convert(cells: Any) -> np.ndarray:
+            if pc.any(is_marked := pc.is_in(cells, gaps)).as_py():
+                cells = pc.if_else(is_marked, None, cells)
+            cells = pc.replace_substring(cells, ",", ".") if has_commas else cells
+            return np.asarray(cells.cast(pa.float64()))
+
+        sample = column.slice(0, SAMPLE_ROWS)
+        convert(sample)  # A cast is slow to fail, so the first rows try it first.
+        numbers = convert(column)
+        if (np.abs(numbers) >= LARGEST_EXACT).any():
+            return None
+        if all(CODE.fullmatch(text) or text in GAPS for text in sample.drop_null().to_pylist()):
+            distinct = np.sort(convert(column.unique()))
+            if (distinct[1:] == distinct[:-1]).any():
                 return None
-            if self.usual_decimal:
-                has_commas = pc.any(pc.match_substring(column, ",")).as_py()
-        with suppress(pa.ArrowInvalid):
-            # A cast is slow to fail, so the first rows try it first.
-            for part in (column.slice(0, SAMPLE_ROWS), column)[len(column) <= SAMPLE_ROWS :]:
-                is_gap = pc.is_in(part, self.plain_gaps)
-                if pc.any(is_gap).as_py():
-                    part = pc.if_else(is_gap, None, part)
-                if has_commas:
-                    part = pc.replace_substring(part, ",", ".")
-                numbers = part.cast(pa.float64()).to_numpy()
-            if (np.abs(numbers) >= LARGEST_EXACT).any():
-                return None
-            if _are_whole(numbers[:SAMPLE_ROWS]):
-                is_padded = pc.and_(pc.starts_with(part, "0"), pc.ascii_is_decimal(part))
-                if (pc.max(pc.binary_length(part.filter(is_padded))).as_py() or 0) > 1:
-                    return None
-            if has_commas:
-                self._note(_READ_COMMAS[","], name)
-            return numbers
-        return None
+        if has_commas:
+            self.remarks["Commas were read as decimal marks in {}."].append(name)
+        return numbers
+
+    def _without_gaps(
+        self, name: str, texts: list[str], written: list[str | None], is_declared: bool
+    ) -> list[str]:
+        """The texts, with an empty one for each gap."""
+        texts = ["" if text in self.missing else text for text in texts]
+        if is_declared and self.grid.is_typed:
+            return texts
+        words = [text for text in texts if not is_gap(text)]
+        among_words = not any(map(is_number, words[:SAMPLE_ROWS])) and bool(words)
+        is_quoting = is_declared and bool(self.grid.separator)
+        kept = "NA" if is_quoting and among_words else None
+        if any(spellings.ERROR_CELL.fullmatch(text) for text in texts):
+            self.changes["Spreadsheet errors were read as gaps in {}."].append(name)
+        if kept in written and kept in texts:
+            self.changes[
+                "NA in quotes was kept as a level of {}. For a gap, add `missing: [NA]`."
+            ].append(name)
+        elif among_words and (marks := sorted(GAPS.intersection(texts) - {""})):
+            # Where other columns have NA too, it is the file's mark for a gap.
+            is_usual = sum(column.null_count > 0 for column in self.grid.columns) > 1
+            is_usual &= not re.fullmatch("[A-Z]{2,3}", words[0])
+            noted = self.remarks if marks == ["NA"] and (is_usual or is_quoting) else self.changes
+            sentence = "was read as a gap in {}. If it is a level, add `text: [{}]` under `data`."
+            noted[f"{' or '.join(marks)} {sentence}"].append(name)
+        return [
+            "" if is_gap(text) and not (cell and cell == kept) else text
+            for text, cell in zip(texts, written, strict=True)
+        ]
+
+    def _interpret(
+        self, name: str, counts: Counter[str], is_declared: bool, kind: str | None
+    ) -> tuple[dict[str, Any], tuple[str, str] | None]:
+        """What each text means, unless it is a label; and a text in doubt, with the reason."""
+        values = [text for text in counts if text.casefold() not in spellings.GAPS_AMONG_NUMBERS]
+        if kind == "text" or not values:
+            return {}, None
+        settle = f"Under `data`, add `text: [{name}]` for labels, or `numbers: [{name}]`."
+        digits, unit = _without_unit(values)
+        readings = {
+            mark: {text: to_number(digit, mark) for text, digit in zip(values, digits, strict=True)}
+            for mark in self.decimals
+            if all(map(NUMBER[mark].fullmatch, digits))
+        }
+        if is_declared and self.grid.is_typed and (not readings or len(values) <= FEW_LEVELS):
+            return {}, None
+        if not readings:
+            return self._read_words(name, values, counts, is_declared)
+        numbers = next(iter(readings.values()))
+        if not kind and (twin := _merged_label(numbers)):
+            self.changes["Digits were kept as text in {}: numbers would merge labels."].append(name)
+            is_sure = is_declared or twin.isalnum() or f"{twin[:-2]}9" in counts
+            return {}, None if is_sure else (twin, f"may be a label or a number. {settle}")
+        if is_declared:
+            is_whole = all(map(str.isdecimal, values))
+            repeats = sum(count == 1 for count in counts.values()) * 10 < len(counts)
+            if (is_whole and (repeats or self.grid.is_typed)) or (
+                repeats and len(values) <= FEW_LEVELS
+            ):
+                # In a workbook this is often an accident.
+                noted = self.remarks if self.grid.separator or self.grid.is_typed else self.changes
+                sentence = "Digits stored as text are labels in {}. If not, add `numbers: [{}]`."
+                noted[sentence].append(name)
+                return {}, None
+            if is_whole or repeats or self.grid.is_typed:
+                return {}, (values[0], f"is a number stored as text. {settle}")
+        if (unit or is_declared) and not kind:
+            what = f"without their unit '{unit}'" if unit else "though they are stored as text"
+            sentence = f"Numbers were read {what} in {{}}. For labels, add `text: [{{}}]`."
+            self.changes[sentence].append(name)
+        return self._choose_reading(name, readings)
 
     def _choose_reading(
         self, name: str, readings: dict[str, dict[str, float]]
-    ) -> tuple[str, str | None]:
-        """The column's decimal mark, and a value that leaves it open, if there is one."""
-        mark, unsettled = next(iter(readings)), None
-        if len(readings) == 2:
-            points, commas = readings.values()
-            differing = next((text for text in points if points[text] != commas[text]), None)
-            if differing and self.usual_decimal:
-                mark = self.usual_decimal
-                # Without semicolons, the commas elsewhere may be lists, such as plots 1,2.
-                if mark == "," and "." in differing and self.grid.separator != ";":
-                    mark, unsettled = ".", differing
-            elif differing and ("," in differing or self.grid.separator == ";"):
-                unsettled = differing
-        if not unsettled:
-            if any("," in text for text in readings[mark]):
-                self._note(_READ_COMMAS[mark], name)
-            if mark == "," and any("." in text for text in readings[mark]):
-                self._note("Points were read as thousands separators in", name)
-        return mark, unsettled
+    ) -> tuple[dict[str, float], tuple[str, str] | None]:
+        """The numbers under the column's decimal mark, and one that leaves the mark open."""
+        mark, usual, separator = next(iter(readings)), self.usual_decimal, self.grid.separator
+        for text in [t for t, n in readings[mark].items() if n != readings.get(",", {}).get(t, n)]:
+            # Without semicolons, the commas elsewhere may be lists, such as plots 1,2.
+            if usual and not (usual == "," and "." in text and separator != ";"):
+                mark = usual
+            elif usual or "," in text or separator == ";":
+                return readings[mark], (text, f"may have decimals or thousands. {SET_DECIMAL}")
+        for sign, word in ((",", "Commas"), (".", "Points")):
+            if (sign, mark) != (".", ".") and any(sign in text for text in readings[mark]):
+                role = "decimal marks" if sign == mark else "thousands separators"
+                noted = self.remarks if sign == mark or self.options.decimal else self.changes
+                noted[f"{word} were read as {role} in {{}}."].append(name)
+        infinite = [text for text, number in readings[mark].items() if np.isinf(number)]
+        return readings[mark], next(((t, f"is infinite. {_as_gap(t)}") for t in infinite), None)
 
-    def _find_stray(self, values: list[str], texts: list[str], counts: np.ndarray) -> str | None:
-        """The first value that is not a number, where most are."""
-        numeric = set(filter(is_number, values))
-        present = set(values)
-        numbers, cells = (
-            counts[[text in kind for text in texts]].sum() for kind in (numeric, present)
-        )
-        if numbers * 2 <= cells:
-            return None
-        misfits = (
-            [text for text in values if not NUMBER[mark].fullmatch(text)] for mark in self.decimals
-        )
-        return min(misfits, key=len)[0]
+    def _read_words(
+        self, name: str, values: list[str], counts: Counter[str], is_declared: bool
+    ) -> tuple[dict[str, Any], tuple[str, str] | None]:
+        if all(text.casefold() in ("true", "false") for text in values):
+            return {text: text.casefold() == "true" for text in values}, None
+        dates = date_readings(values)
+        if len(dates) > 1:
+            text = next(text for text in values if dates[0][text] != dates[1][text])
+            return {}, (text, f"may be {dates[0][text]} or {dates[1][text]}. Write YYYY-MM-DD.")
+        if dates:
+            return dates[0], None
+        numbers = list(filter(is_number, values))
+        amounts = list(filter(AMOUNT.fullmatch, values))
+        is_mostly_numbers = max(
+            sum(counts[text] for text in numbers) / counts.total(),
+            len(numbers) / len(values),
+            len(amounts) / max(len(values), FEW_LEVELS),
+        ) > 1 / 2  # fmt: skip
+        if not is_mostly_numbers:
+            return {}, None
+        if not numbers and amounts:
+            unit = _unit_of(amounts[0])
+            stray = next((text for text in values if _unit_of(text) != unit), amounts[0])
+            problem = f"is not a plain number, nor written like '{amounts[0]}'."
+        else:
+            misfits = ([t for t in values if not NUMBER[m].fullmatch(t)] for m in self.decimals)
+            stray, problem = min(misfits, key=len)[0], "is not a number like the rest."
+        if is_number(stray):
+            return {}, (stray, f"{problem} Use one decimal mark throughout. {SET_DECIMAL}")
+        return {}, (stray, f"{problem} {_as_gap(stray)} For labels, add `text: [{name}]`.")
 
     def _finish_numbers(self, numbers: np.ndarray) -> np.ndarray:
-        if self.gap_numbers:
-            numbers = np.where(np.isin(numbers, self.gap_numbers), np.nan, numbers)
-        if _are_whole(numbers[:SAMPLE_ROWS]) and (np.abs(numbers) < LARGEST_EXACT).all():
-            return (
-                numbers.astype(np.int64) if _are_whole(numbers) else np.require(numbers, None, "W")
-            )
+        mark = self.usual_decimal or "."
+        if gaps := [to_number(text, mark) for text in self.missing if NUMBER[mark].fullmatch(text)]:
+            numbers = np.where(np.isin(numbers, gaps), np.nan, numbers)
+        parts = (numbers[:SAMPLE_ROWS], numbers)
+        if all(((np.floor(part) == part) & (np.abs(part) < LARGEST_EXACT)).all() for part in parts):
+            return numbers.astype(np.int64)
         return np.require(numbers, requirements="W")
 
 
-_SET_DECIMAL = 'Set `decimal: "."` or `decimal: ","` under `data`.'
-_READ_COMMAS = {
-    ",": "Commas were read as decimal marks in",
-    ".": "Commas were read as thousands separators in",
-}
+def _as_gap(text: str) -> str:
+    return f'Correct it, or if it marks a gap, add `missing: ["{shorten(text)}"]` under `data`.'
 
 
-def _list_as_gap(text: str) -> str:
-    return f'if it marks a gap, add `missing: ["{shorten(text)}"]` under `data`'
+def _unit_of(text: str) -> str | None:
+    match = AMOUNT.fullmatch(text)
+    return match["before"] + match["after"] if match else None
 
 
-def _are_whole(numbers: np.ndarray) -> bool:
-    """Gaps aside."""
-    return not (np.floor(numbers) < numbers).any()
+def _without_unit(values: list[str]) -> tuple[list[str], str]:
+    """The values without a unit or currency that all of them have, and that unit."""
+    unit = _unit_of(values[0])
+    if unit and re.fullmatch(f"[$€£¥]|{spellings.UNIT}", unit):
+        matches = [match for text in values if (match := AMOUNT.fullmatch(text))]
+        if len(matches) == len(values) and all(m["before"] + m["after"] == unit for m in matches):
+            return [match["number"] for match in matches], unit
+    return values, ""
 
 
-def _are_identifiers(values: list[str]) -> bool:
-    """Digits that would lose their identity as numbers: 007 beside 7, or very long tags."""
-    if not all(text.isdecimal() for text in values):
-        return False
-    numbers = set(map(float, values))
-    return len(numbers) < len(values) or max(numbers, default=0) >= LARGEST_EXACT
+def _merged_label(numbers: dict[str, float]) -> str | None:
+    """A label that would lose its identity as a number: 007 beside 7, or 1.10 beside 1.1."""
+    if not all(map(CODE.fullmatch, numbers)):
+        return None
+    if all(map(str.isdecimal, numbers)) and max(numbers.values()) >= LARGEST_EXACT:
+        return max(numbers, key=len)
+    uses = Counter(numbers.values())
+    twins = sorted((text for text in numbers if uses[numbers[text]] > 1), key=len, reverse=True)
+    # Measurements too are typed as 2.5 and 2.50, but then some are whole, or 2.0.
+    has_no_whole = all(number % 1 for number in numbers.values())
+    if has_no_whole or all(map(str.isdecimal, numbers)) or all("E" in t.upper() for t in twins):
+        return next(iter(twins), None)
+    return next((text for text in twins if text.endswith((".10", ",10"))), None)

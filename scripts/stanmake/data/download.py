@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from stanmake import locations
 from stanmake.errors import UserError
-from stanmake.files import digest
+from stanmake.files import checksum, digest, write_text
 
 RETRIES = 2
 TIMEOUT = 30
@@ -17,6 +17,14 @@ TIMEOUT = 30
 def cached_copy(url: str, sha256: str | None) -> Path:
     """Where the download is kept, if there has been one."""
     return locations.CACHE / "downloads" / digest(url, sha256)
+
+
+def is_intact(kept: Path) -> bool:
+    """Whether there is a copy, and it agrees with the checksum, if any, that is kept beside it."""
+    record = kept.with_suffix(".sha256")
+    return kept.is_file() and (
+        not record.exists() or record.read_bytes() == checksum(kept).encode()
+    )
 
 
 @contextmanager
@@ -48,4 +56,5 @@ def download(url: str, kept: Path) -> Iterator[Path]:
                 "or save the file and name it under path."
             ) from None
         yield fresh
+        write_text(kept.with_suffix(".sha256"), checksum(fresh))
         fresh.replace(kept)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from stanmake.data.expressions import evaluate, is_true, parse
+from stanmake.data.expressions import as_column, is_true, parse
 from stanmake.data.functions import GroupedScope, TableScope, is_text
 from stanmake.data.levels import combine
 from stanmake.data.script import run_script
@@ -30,24 +30,17 @@ def apply_step(table: Table, step: Step, sources: dict[str, str]) -> tuple[Table
         return _renumbered(table, frame), f"script: {step.script}"
     derived = step.derive or {}
     for name, text in derived.items():
-        table = _with_column(table, name, _column(TableScope(table), text))
+        table = _with_column(table, name, as_column(parse(text), TableScope(table)))
     return table, "derive: " + "; ".join(f"{name} = {text}" for name, text in derived.items())
 
 
-def chosen_rows(table: Table, condition: str) -> np.ndarray:
+def chosen_rows(table: Table, condition: str, whole: Table | None = None) -> np.ndarray:
+    """Where a condition holds. For a subset, `whole` has the levels that it may name."""
     tree = parse(condition)
-    rows = is_true(_column(TableScope(table), condition), tree)
+    rows = is_true(as_column(tree, TableScope(table, whole)), tree)
     if not rows.any():
         raise UserError(f"no row of {table.name} has {condition}. Check the spelling of levels.")
     return rows
-
-
-def _column(scope: TableScope, text: str) -> np.ndarray:
-    value = evaluate(parse(text), scope)
-    values = np.asarray(value, dtype=object if is_text(value) else None)
-    if values.shape not in ((), (len(scope.table),)):
-        raise UserError(f"{text} gives {values.size} values for {len(scope.table)} rows.")
-    return np.broadcast_to(values, len(scope.table))
 
 
 def _with_column(table: Table, name: str, values: np.ndarray) -> Table:
@@ -64,7 +57,7 @@ def _aggregate(table: Table, step: Aggregate) -> Table:
     keys = table.frame[list(dict.fromkeys(map(table.find, step.by)))].iloc[first]
     result = _renumbered(table, keys)
     for name, text in step.columns.items():
-        values = _column(GroupedScope(table, groups), text)
+        values = as_column(parse(text), GroupedScope(table, groups))
         if not pd.Series(values).equals(pd.Series(values[first][groups])):
             raise UserError(f"{text} differs within a group. Sum it up, as in mean({text}).")
         result = _with_column(result, name, values[first])

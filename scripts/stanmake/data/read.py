@@ -1,70 +1,47 @@
 """Reads a data table as people save it: CSV, TSV, a workbook or Parquet."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stanmake.data.cells import ColumnReader, clean
+from stanmake.data.cells import ColumnReader
 from stanmake.data.read_binary import read_parquet, read_workbook
-from stanmake.data.read_grid import Grid, check_size
+from stanmake.data.read_grid import Grid, Notes, Options, check_size
 from stanmake.data.read_layout import find_table
 from stanmake.data.read_text import read_text
-from stanmake.errors import UserError, listing
+from stanmake.data.read_totals import find_totals
+from stanmake.data.spellings import clean
+from stanmake.data.table import SourceTable, same_name
+from stanmake.errors import UserError, listing, suggest
 
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET_START = b"PAR1\x15"
 
 
-@dataclass
-class SourceTable:
-    # The index is each row's line in the file, or row in the sheet, from 1.
-    frame: pd.DataFrame
-    # Column to a message, to be raised only if a study uses that column.
-    doubts: dict[str, str]
-    # What was skipped or assumed.
-    notes: list[str]
-    # Doubted columns that would still do as labels, such as plots 1, 2 and 2b.
-    fit_for_labels: frozenset[str] = frozenset()
-
-
-def read_table(
-    path: Path,
-    *,
-    name: str | None = None,
-    sheet: str | int | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    header_row: int | None = None,
-    missing: Sequence[str] = (),
-) -> SourceTable:
-    """Read a table, whose format is told by its first bytes. Messages call the file `name`."""
-    name = name or path.name
-    if decimal not in (None, ".", ","):
-        raise UserError(f'{name}: `decimal` must be "." or ",".')
+def read_table(path: Path, *, name: str | None = None, **given: Any) -> SourceTable:
+    """Read a table by the `Options` given. Messages call the file `name`."""
+    name, options, notes = name or path.name, Options(**given), Notes()
     check_file(path, name)
     raw = path.read_bytes()
-    start = raw[: len(PARQUET_START)]
-    notes: list[str] = []
-    if start.startswith(WORKBOOK_STARTS):
-        names, grid = find_table(read_workbook(path, name, sheet, decimal), header_row, notes)
-    elif sheet is not None:
+    if raw.startswith(WORKBOOK_STARTS):
+        names, grid = find_table(read_workbook(raw, name, options, notes), options, notes)
+    elif options.sheet is not None:
         raise UserError(f"{name} is not a workbook, so it has no sheets. Remove `sheet`.")
-    elif start == PARQUET_START:
-        names, grid = read_parquet(path, name)
-        decimal = "."
-        if not len(grid.lines):
-            raise UserError(f"{name} has no rows. Export the table again.")
+    elif raw.startswith(PARQUET_START):
+        names, grid = read_parquet(raw, name)
+        grid = grid.take(np.arange(options.skip_rows or 0, len(grid.lines)))
     else:
-        grid = read_text(raw, name, separator, encoding, notes)
-        names, grid = find_table(grid, header_row, notes)
-    return _build_table(
-        [clean(text) for text in names], ColumnReader(grid, decimal, missing), notes
-    )
+        names, grid = find_table(read_text(raw, name, options, notes), options, notes)
+    names = [clean(text) for text in names]
+    table = _read_columns(names, grid, options)
+    if (totals := find_totals(table.frame, grid, options, notes)).any():
+        # A total's label may have made a column of numbers look like text.
+        table = _read_columns(names, grid.take(np.flatnonzero(~totals)), options)
+    table.notes[:0], table.remarks[:0] = notes.changes, notes.remarks
+    return table
 
 
 def check_file(path: Path, name: str) -> None:
@@ -80,47 +57,33 @@ def check_file(path: Path, name: str) -> None:
         raise UserError(f"{name} cannot be opened ({error.strerror}). Check the file.") from None
 
 
-def _build_table(names: list[str], reader: ColumnReader, notes: list[str]) -> SourceTable:
-    grid, counts = reader.grid, Counter(names)
-    columns, unnamed = {}, []
-    for position, (given, cells) in enumerate(zip(names, grid.columns, strict=True), 1):
-        name = given
-        while not name or name in columns or (name != given and name in counts):
+def _read_columns(given: list[str], grid: Grid, options: Options) -> SourceTable:
+    counts, names = Counter(given), dict[str, str]()
+    for position, written in enumerate(given, 1):
+        name = written
+        while not name or name in names or (name != written and name in counts):
             name = f"{name or 'column'}_{position}"
-        values = reader.read(name, cells)
-        if given or not pd.isna(values).all():
+        names[name] = written
+    kinds: dict[str, str] = {}
+    for kind, listed in (("text", options.text), ("numbers", options.numbers)):
+        for wanted in listed:
+            if (found := same_name(wanted, names)) is None:
+                hint = suggest(wanted, names)
+                raise UserError(f"`{kind}`: {grid.name} has no column '{wanted}'. {hint}")
+            kinds[found] = kind
+    reader, columns = ColumnReader(grid, options), {}
+    for position, (name, written) in enumerate(names.items()):
+        values = reader.read(position, name, kinds.get(name))
+        if written or not pd.isna(values).all():
             columns[name] = values
-            unnamed += [] if given else [name]
-        if given and name != given:
-            reader.doubts[given] = (
-                f"{grid.name}: {counts[given]} columns are named '{given}'. "
-                "Give each its own name in the file."
-            )
-    if unnamed:
-        notes.append(f"Columns without a name were named by position: {listing(unnamed)}.")
     frame = pd.DataFrame(columns, index=grid.lines, copy=False)
-    doubts = _doubt_totals(columns, grid) | reader.doubts
-    labels = frozenset(n for n in reader.doubts if counts[n] < 2 and frame[n].dtype == "str")
-    return SourceTable(frame, doubts, notes + reader.notes, labels)
-
-
-def _doubt_totals(columns: dict[str, np.ndarray], grid: Grid) -> dict[str, str]:
-    """Catch a last row of sums that no known word marks as such."""
-    summed, others = [], 0
-    for name, values in columns.items():
-        if values.dtype.kind in "if" and not np.isnan(last := values[-1]):
-            above = values[:-1]
-            # With few or negative terms, a sum can equal the last value by chance.
-            is_largest = len(above) > 2 and last > 0 and not (above >= last).any()
-            if is_largest and (above > 0).sum() > 2 and abs(np.nansum(above) / last - 1) < 1e-4:
-                summed.append(name)
-            else:
-                others += 1
-    has_gap = any(pd.isna(values[-1]) for values in columns.values())
-    if len(summed) <= others or len(summed) + has_gap < 2:
-        return {}
-    return {
-        name: f"{grid.place(-1)}: {columns[name][-1]} in column '{name}' is the sum of the values "
-        f"above it. Delete the {grid.unit} if it holds totals; if it is data, move it up."
-        for name in summed
+    labels = {name for name in reader.doubts if frame[name].dtype == "str" and counts[name] < 2}
+    doubts = reader.doubts | {
+        name: f"{grid.name}: {count} columns are named '{name}'. Give each its own name."
+        for name, count in counts.items()
+        if name and count > 1
     }
+    notes = reader.notes()
+    if unnamed := [name for name in columns if not names[name]]:
+        notes.remarks.append(f"Columns without a name were named by position: {listing(unnamed)}.")
+    return SourceTable(frame, doubts, notes.changes, notes.remarks, frozenset(labels))

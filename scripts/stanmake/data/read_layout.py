@@ -1,203 +1,218 @@
 """Finds the table among a file's cells: its header, and which rows are data."""
 
 import re
-from dataclasses import replace
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from stanmake.data.cells import BLANK, GAPS, clean, is_number
-from stanmake.data.read_grid import Grid, NotTheTable
+from stanmake.data.read_grid import Grid, Notes, NotTheTable, Options
+from stanmake.data.spellings import AMOUNT, BLANK, UNIT, clean, is_gap, is_number, to_number
 from stanmake.errors import UserError, counted, shorten
 
 EDGE_ROWS = 100
-SUMMARY = re.compile(
-    r"((grand|overall|column) )?(totals?|sums?|means?|averages?|avg|median|st\.? ?dev|"
-    r"summe|gesamt|mittelwert|totaal|totale|somme|suma|moyenne|promedio)( ?\(.*\))?[:.]?",
-    re.IGNORECASE,
-)
 FOOTNOTE = re.compile(r"[*†#]|```|(notes?|sources?)\b|(\S+ ){4}", re.IGNORECASE)
-UNIT = re.compile(
-    r"[(\[].*[)\]]|-|%|°.?|units?|counts?|n|no\.|days?|years?|min|h|ha|pp[mb]|"
-    r"[kcmµμn]?(g|m|l|s|mol)[23²³]?( ?[/ ].+)?",
-    re.IGNORECASE,
-)
+UNIT_CELL = re.compile(rf"[(\[].*[)\]]|-|units?|counts?|n|no\.|{UNIT}", re.IGNORECASE)
+# A column of this name may well be the one that holds the rows' labels.
+LABEL_NAME = re.compile(r"(.*[_. ])?(id|no|nr|number|name|site|plot|sample|species)", re.IGNORECASE)
+# What R writes without quotes.
+R_VALUE = re.compile(r"TRUE|FALSE|[\d :-]+")
 
-type Rows = dict[int, list[str]]
+type Row = list[str]
 
 
-def find_table(grid: Grid, header_row: int | None, notes: list[str]) -> tuple[list[str], Grid]:
+def find_table(grid: Grid, options: Options, notes: Notes) -> tuple[list[str], Grid]:
     """The column names, and the grid cut down to its data rows."""
-    rows = _filled_rows(grid)
+    rows = _filled_rows(grid, first_column=0)
     if not len(rows):
         raise NotTheTable(f"{grid.name} is empty. Save or export the table again.")
-    if header_row is None:
-        header = _find_header(grid, _cells(grid, rows[:EDGE_ROWS]))
-    elif header_row in grid.lines[rows]:
-        header = int(np.searchsorted(grid.lines, header_row))
+    if options.header_row is None:
+        header = rows[_find_header(_cells(grid, rows[:EDGE_ROWS]))]
+        if titles := int((rows < header).sum()):
+            notes.changes.append(
+                f"The column names were taken from {grid.unit} {grid.lines[header]}, "
+                f"leaving out {counted(titles, 'title ' + grid.unit)}."
+            )
+    elif options.header_row in grid.lines[rows]:
+        header = np.searchsorted(grid.lines, options.header_row)
     else:
         raise UserError(
-            f"{grid.name}, {grid.unit} {header_row}: there is nothing here. "
+            f"{grid.name}, {grid.unit} {options.header_row}: there is nothing here. "
             f"Set `header_row` to the {grid.unit} of the column names, counting from 1."
         )
-    if skipped := int(np.searchsorted(rows, header)):
-        notes.append(
-            f"The column names were taken from {grid.unit} {grid.lines[header]}, "
-            f"skipping {counted(skipped, 'title ' + grid.unit)}."
-        )
-    rows = rows[skipped + 1 :]
-    names = _cells(grid, np.array([header]))[header]
-
-    top = _cells(grid, rows[:EDGE_ROWS])
-    numeric = _numeric_columns(top)
-    extras = dict(_footer(grid, rows, names, numeric))
-    rows = rows[: len(rows) - len(extras)]
-    if len(rows) > 1 and _holds_units(top[rows[0]], numeric):
-        extras[rows[0]], rows = "units", rows[1:]
-    for row, kind in sorted(extras.items()):
-        text = shorten(" ".join(filter(None, _cells(grid, np.array([row]))[row])), 40)
-        notes.append(f"{grid.unit.title()} {grid.lines[row]} ('{text}') was left out as {kind}.")
+    rows = rows[rows > header + (options.skip_rows or 0)]
     if not len(rows):
         raise UserError(
             f"{grid.place(header)}: there are column names but no data below them. "
             "Save or export the whole table."
         )
+    names, top = _cells(grid, np.array([header]))[0], _cells(grid, rows[:EDGE_ROWS])
+    numeric = _numeric_columns(top)
+    if options.header_row is None and _is_data(names, top, numeric):
+        raise UserError(
+            f"{grid.place(header)}: there are data where column names should be. Add a row of "
+            f"names, or set `header_row` under `data` to the {grid.unit} that has them."
+        )
+    extras = dict.fromkeys(_footnotes(grid, rows, names, numeric), "a footnote")
+    rows = rows[: len(rows) - len(extras)]
+    if options.skip_rows is None and len(rows) > 1:
+        captions = list(takewhile(lambda row: _is_caption(row, numeric, options), top))
+        if len(captions) < 2 and _holds_units(top[0], numeric):
+            extras[rows[0]], rows = "units", rows[1:]
+        elif captions:
+            raise UserError(
+                f"{grid.place(rows[0])}: there are words here above each column's numbers. To "
+                f"leave them out, add `skip_rows: {rows[len(captions) - 1] - header}` under "
+                "`data`; if they are data, `skip_rows: 0`."
+            )
+    for row, kind in sorted(extras.items()):
+        text = shorten(" ".join(_filled(_cells(grid, np.array([row]))[0])), 40)
+        notes.changes.append(
+            f"{grid.unit.title()} {grid.lines[row]} ('{text}') was left out as {kind}."
+        )
+    data = grid.take(rows)
     if grid.widths is not None:
-        names = _align_names(grid, grid.widths, names, header, rows)
-    columns = [_take(column, rows) for column in grid.columns]
-    return names, replace(grid, columns=columns, lines=grid.lines[rows], widths=None)
+        names = _align_names(data, names, grid.take(np.array([header])), options, notes)
+    return names, data
 
 
-def _take(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
-    is_run = len(rows) and rows[-1] - rows[0] == len(rows) - 1
-    return column.slice(rows[0], len(rows)) if is_run else column.take(rows)
+def _cells(grid: Grid, rows: np.ndarray) -> list[Row]:
+    columns = [map(clean, column.to_pylist()) for column in grid.take(rows).columns]
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
-def _cells(grid: Grid, rows: np.ndarray) -> Rows:
-    columns = [map(clean, _take(column, rows).to_pylist()) for column in grid.columns]
-    return dict(zip(rows.tolist(), map(list, zip(*columns, strict=True)), strict=True))
-
-
-def _is_blank(column: pa.ChunkedArray) -> np.ndarray:
-    return pc.equal(pc.utf8_trim(column, BLANK), "").to_numpy()
-
-
-def _filled_rows(grid: Grid) -> np.ndarray:
+def _filled_rows(grid: Grid, first_column: int) -> np.ndarray:
     blank = np.ones(len(grid.lines), dtype=bool)
-    for column in grid.columns:
-        if blank.any():
-            blank[blank] = _is_blank(_take(column, np.flatnonzero(blank)))
+    for column in grid.columns[first_column:]:
+        cells = column if blank.all() else column.filter(blank)
+        blank[blank] = pc.equal(pc.utf8_trim(cells, BLANK), "").fill_null(False).to_numpy()
     return np.flatnonzero(~blank)
 
 
-def _filled(cells: list[str]) -> list[str]:
+def _filled(cells: Row) -> Row:
     return [cell for cell in cells if cell]
 
 
-def _numeric_columns(rows: Rows) -> list[int]:
+def _is_word(cell: str) -> bool:
+    return not (is_gap(cell) or is_number(cell))
+
+
+def _numeric_columns(rows: list[Row]) -> list[int]:
     """Judged from the last rows given, which are the furthest from any title."""
-    columns = zip(*list(rows.values())[-min(10, len(rows) // 2 + 1) :], strict=True)
-    kinds = [[is_number(cell) for cell in column if cell not in GAPS] for column in columns]
+    columns = zip(*rows[-min(10, len(rows) // 2 + 1) :], strict=True)
+    kinds = [[is_number(cell) for cell in column if not is_gap(cell)] for column in columns]
     return [position for position, kind in enumerate(kinds) if sum(kind) * 2 > len(kind)]
 
 
-def _find_header(grid: Grid, top: Rows) -> int:
+def _find_header(top: list[Row]) -> int:
     """The first row about as wide as the table, unless a fuller row of words comes before data."""
-    top = dict(dropwhile(lambda item: item[1][0].startswith("# "), top.items())) or top
-    widest = max(len(_filled(cells)) for cells in top.values())
+    rows = list(dropwhile(lambda row: top[row][0].startswith("# "), range(len(top)))) or [0]
+    widest = max(len(_filled(top[row])) for row in rows)
     numeric = _numeric_columns(top)
     header, most_names = None, 0
-    for row, cells in top.items():
-        filled = _filled(cells)
-        names = len(set(filled))
-        is_words = not any(is_number(cell) or cell in GAPS for cell in filled)
+    for row in rows:
+        cells, filled = top[row], _filled(top[row])
+        is_words = all(map(_is_word, filled))
         names_numbers = is_words and bool(numeric) and all(cells[column] for column in numeric)
         if header is None:
-            # Above row names, the first cell is empty.
-            if len(filled) * 2 > widest or (widest == 2 and numeric and is_words and not cells[0]):
-                header, most_names = row, 0 if filled[0].endswith(":") else names
-        elif names_numbers and names > most_names and not _holds_units(cells, numeric):
-            header, most_names = row, names
+            # Above row names, the first cell is empty or left out.
+            if len(filled) * 2 > widest or (widest == 2 and is_words and _is_corner(top, row)):
+                header, most_names = row, 0 if filled[0].endswith(":") else len(set(filled))
+        elif names_numbers and len(set(filled)) > most_names and not _holds_units(cells, numeric):
+            header, most_names = row, len(set(filled))
         elif len(filled) == widest and not is_words:
             break
     assert header is not None, "the widest row qualifies"
-    if all(map(is_number, _filled(top[header]))) and (top[header][0] or header != min(top)):
-        raise UserError(
-            f"{grid.place(header)}: there are numbers where column names should be. Add a row of "
-            f"names, or set `header_row` under `data` to the {grid.unit} that has them."
-        )
     return header
 
 
-def _holds_units(cells: list[str], numeric: list[int]) -> bool:
+def _is_corner(top: list[Row], row: int) -> bool:
+    """Whether a lone name heads the second of two columns."""
+    return not top[row][0] or not all(map(_is_word, _filled(top[row + 1])))
+
+
+def _is_data(names: Row, top: list[Row], numeric: list[int]) -> bool:
+    """Whether a supposed header is just like the rows below it."""
+    if not names[0] or any(_is_word(names[column]) for column in numeric):
+        return False
+    if any(name == row[at] for row in top for at, name in enumerate(names) if _is_word(name)):
+        return True
+    numbers = [to_number(name.replace(",", "."), ",") for name in names if is_number(name)]
+    # Years, depths or the labels of a matrix may head columns.
+    is_series = len(numbers) > 2 or all(1800 < number < 2200 for number in numbers)
+    is_series &= bool((np.diff(numbers) > 0).all()) and len(numbers) < len(_filled(names))
+    return bool(numbers) and not is_series and top[0][0] not in names[1:]
+
+
+def _holds_units(cells: Row, numeric: list[int]) -> bool:
     units = _filled([cells[column] for column in numeric])
     # A label beside them, or a number, makes it a data row with stray words.
-    others = [cell for cell in _filled(cells) if not UNIT.fullmatch(cell)]
+    others = [cell for cell in _filled(cells) if not UNIT_CELL.fullmatch(cell)]
     is_weak = len(units) < 2 or set(units) == {"-"}
     if any(map(is_number, others)) or (others and is_weak):
         return False
-    return bool(units) and all(map(UNIT.fullmatch, units))
+    return bool(units) and all(map(UNIT_CELL.fullmatch, units))
 
 
-def _footer(
-    grid: Grid, rows: np.ndarray, names: list[str], numeric: list[int]
-) -> list[tuple[int, str]]:
-    """The totals and footnotes at the end, each with what it is."""
-    found: list[tuple[int, str]] = []
+def _is_caption(cells: Row, numeric: list[int], options: Options) -> bool:
+    """Whether a row describes the columns. One mark throughout, such as n.d., is a gap's."""
+    texts = {cells[column] for column in numeric if not is_gap(cells[column])}
+    if any(is_number(text) or AMOUNT.fullmatch(text) or text in options.missing for text in texts):
+        return False
+    return len(texts) > 1 or any(len(text) > 15 for text in texts)
+
+
+def _footnotes(grid: Grid, rows: np.ndarray, names: Row, numeric: list[int]) -> list[int]:
+    """The rows at the end that hold a remark, and no number."""
+    found: list[int] = []
     if len(_filled(names)) < 2 and not numeric:
         return found
-    for position in range(len(rows) - 1, max(len(rows) - EDGE_ROWS, 0), -1):
-        row = int(rows[position])
-        cells = _cells(grid, rows[position : position + 1])[row]
-        words = [cell for cell in cells if cell not in GAPS and not is_number(cell)]
-        if not words:
-            break
-        column = cells.index(words[0])
-        is_alone = len(_filled(cells)) == 1 and not any(cells[1:])
-        is_apart = grid.lines[row] > grid.lines[rows[position - 1]] + 1
+    for row, above in zip(rows[:-EDGE_ROWS:-1], rows[-2::-1], strict=False):
+        cells = _cells(grid, np.array([row]))[0]
+        is_alone = not any(cells[1:])
         is_short = grid.widths is not None and grid.widths[row] < len(_filled(names))
-        is_marked = column == 0 and FOOTNOTE.match(words[0]) is not None
         # Separators in a sentence spill it into the columns of numbers.
-        is_prose = len(words) == len(_filled(cells)) and any(cells[spot] for spot in numeric)
-        if len(set(words)) == 1 and SUMMARY.fullmatch(words[0]):
-            # A label that data rows have too is a level, such as total beside dissolved.
-            if pc.index(_take(grid.columns[column], rows[:position]), words[0]).as_py() >= 0:
-                break
-            found.append((row, "a summary of the rows above"))
-        elif (is_marked and (is_alone or is_short or is_prose)) or (
-            is_alone and (is_apart or is_short or (0 in numeric and len(numeric) > 1))
-        ):
-            found.append((row, "a footnote"))
-        else:
+        is_prose = all(map(_is_word, _filled(cells))) and any(cells[at] for at in numeric)
+        is_marked = FOOTNOTE.match(cells[0]) and (is_alone or is_short or is_prose)
+        is_apart = row > above + 1 or is_short or (0 in numeric and len(numeric) > 1)
+        if not (_is_word(cells[0]) and (is_marked or (is_alone and is_apart))):
             break
+        found.append(row)
     return found
 
 
-def _align_names(
-    grid: Grid, widths: np.ndarray, names: list[str], header: int, rows: np.ndarray
-) -> list[str]:
+def _align_names(data: Grid, names: Row, header: Grid, options: Options, notes: Notes) -> Row:
     """Refuse lines with too few or too many cells, but allow for R's unnamed row names."""
-    width = int(widths[header])
-    named = max(position for position, name in enumerate(names, 1) if name or position == 1)
-    too_long = np.zeros(len(rows), dtype=bool)
-    for column in grid.columns[width:]:
-        too_long |= ~_is_blank(_take(column, rows))
-    # Unquoted decimal commas also make lines one cell too long.
-    may_be_from_r = grid.separator != "," or grid.quoted
-    if may_be_from_r and too_long.any() and (widths[rows] == width + 1).all():
-        row_names = _take(grid.columns[0], rows)
-        if len(row_names.unique()) == len(rows):
+    assert data.widths is not None and header.widths is not None
+    width, too_long = int(header.widths[0]), _filled_rows(data, int(header.widths[0]))
+    remedy = "or set `separator` or `header_row`"
+    if (data.widths == width + 1).all():
+        if options.row_names or (len(too_long) and _has_row_names(data, names)):
+            sentence = "Each line has one cell more than the header: the first was read as its name"
+            (notes.remarks if options.row_names else notes.changes).append(sentence + ".")
             return ["", *names[:-1]]
-    ragged = rows[too_long | (widths[rows] < named)]
-    if len(ragged):
+        remedy = "or, if each line starts with a row name, add `row_names: true` under `data`"
+    named = max(position for position, name in enumerate(names, 1) if name or position == 1)
+    for row in np.union1d(too_long, np.flatnonzero(data.widths < named))[:1]:
         raise UserError(
-            *(
-                f"{grid.place(row)}: {counted(int(widths[row]), 'cell')}, but the header "
-                f"(line {grid.lines[header]}) has {width}. Give each line one cell a column and "
-                f"quote cells that hold {grid.separator!r}, or set `separator` or `header_row`."
-                for row in ragged[:5]
-            )
+            f"{data.place(row)}: {counted(int(data.widths[row]), 'cell')}, but the header "
+            f"(line {header.lines[0]}) has {width}. Give each line one cell a column and quote "
+            f"cells that hold {data.separator!r}, {remedy}."
         )
     return names
+
+
+def _has_row_names(data: Grid, names: Row) -> bool:
+    """Whether the lines are just as R's write.table makes them."""
+    top, quoted = _cells(data, np.arange(min(EDGE_ROWS, len(data.declared)))), data.declared
+    if not top or len(data.columns[0].unique()) < len(data.lines):
+        return False
+    is_numbered = all(row[0].isdecimal() for row in top)
+    could_be_named = LABEL_NAME.fullmatch(names[0])
+    if not quoted[:, 0].all():
+        # A comma inside a cell, or a last column of remarks, also makes lines too long.
+        is_matrix = data.separator == "\t" and not any(_is_word(row[-1]) for row in top)
+        return not could_be_named and (is_matrix or (is_numbered and data.separator != ","))
+    bare = np.array(top)[~quoted[: len(top)]]
+    is_from_r = all(not _is_word(cell) or R_VALUE.fullmatch(cell) for cell in bare)
+    return is_from_r and bool(is_numbered or quoted[:, 1].any() or not could_be_named)

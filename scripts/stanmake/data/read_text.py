@@ -1,165 +1,153 @@
-"""Splits CSV and its relatives into cells."""
+"""Splits CSV and its relatives into cells. Arrow's parser does all the splitting."""
 
-import csv
-import io
 import re
 from collections import Counter
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
-from stanmake.data.cells import NUMBER, is_number
-from stanmake.data.read_grid import Grid, NotTheTable, check_size, transpose
+from stanmake.data.read_grid import SAMPLE_ROWS, Grid, Notes, NotTheTable, Options, check_size
+from stanmake.data.spellings import NUMBER, is_number
 from stanmake.decoding import decode
 from stanmake.errors import UserError
 
 # On a tie the earlier wins: commas also stand inside numbers and prose.
 SEPARATORS = "\t;,|"
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-HEAD_BYTES = 500_000
-HEAD_LINES = 200
-LARGE_BYTES = 200_000
+BLOCK_BYTES = 2**23
 OTHER_FORMATS = {
-    "a web page (HTML)": r"<(!doctype html|!--|(html|head|body|table|div|script|meta|h1|p)\b)",
-    "XML": r"<\?xml",
-    "JSON": r'\{\s*["}]|\[\s*[\[\]{"]',
+    "a web page (HTML)": r"\s*(<\?xml.*\s*)?<(!doctype|!--|(html|head|body|table|div|meta|p)\b)",
+    "XML": r"\s*<\?xml",
+    "JSON": r'\s*(\{\s*["}]|\[\s*[\[\]{"])',
+    "binary data or text in an unusual encoding": r"%PDF|([^\0-\x08]{0,50}[\0-\x08]){6}",
 }
 
 
-def read_text(
-    raw: bytes, name: str, separator: str | None, encoding: str | None, notes: list[str]
-) -> Grid:
-    text, found = decode(raw, encoding)
-    _refuse_other_formats(text[:2000], name)
-    if not (encoding or found.startswith("utf")):
-        notes.append(f"Text was read as {found}; if letters look wrong, set `encoding`.")
-    data = text.encode()
-    head = list(islice(_lines(data[:HEAD_BYTES]), HEAD_LINES))
-    first_line = 1
-    if head and (declared := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0], re.IGNORECASE)):
-        separator = separator or declared[1]
-        data, first_line = data[len(head.pop(0).encode()) :], 2
-    separator = SEPARATOR_NAMES.get(separator or "", separator) or _find_separator(head)
-    if len(separator) != 1 or separator in '"\r\n':
-        raise UserError(f'{name}: `separator` must be one character, such as ";", or tab.')
-
-    split = _split_regular(data, name, separator, head) or _split(data, name, separator, first_line)
-    columns, offsets, widths = split
-    return Grid(name, columns, offsets + first_line, "line", separator, widths, b'"' in data)
-
-
-def _refuse_other_formats(start: str, name: str) -> None:
-    for kind, pattern in OTHER_FORMATS.items():
-        if re.match(pattern, start.lstrip(), re.IGNORECASE):
+def read_text(raw: bytes, name: str, options: Options, notes: Notes) -> Grid:
+    text, encoding = decode(raw, options.encoding)
+    for kind, start in OTHER_FORMATS.items():
+        if re.match(start, text, re.IGNORECASE):
             raise NotTheTable(
-                f"{name} is {kind}, not a table. Save the table itself as CSV or xlsx; "
-                "a url must lead straight to the file, with no signing in."
+                f"{name} is {kind}, not a CSV, TSV, workbook or Parquet file. Save the table as "
+                "CSV UTF-8 or xlsx. A url must lead straight to the file, with no signing in."
             )
-    if len(re.findall(r"[\0-\x08]", start)) > len(start) / 100 + 1:
-        raise NotTheTable(
-            f"{name} is not a CSV, TSV, workbook or Parquet file, or its encoding is unusual. "
-            "Save it as CSV UTF-8, or set `encoding` under `data`."
-        )
+    if not (options.encoding or encoding.startswith("utf")):
+        notes.remarks.append(f"Text was read as {encoding}; if letters look wrong, set `encoding`.")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    separator = SEPARATOR_NAMES.get(options.separator or "", options.separator)
+    if stated := re.match(r'"?sep=(.)"?[,;\t ]*(?=\n)', text, re.IGNORECASE):
+        separator, text = separator or stated[1], text[stated.end() :]
+    head = "\n".join(text[:BLOCK_BYTES].split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
+    separator = separator or _find_separator(head)
+    if len(separator) != 1 or separator in '"\r\n' or not separator.isascii():
+        raise UserError(f'{name}: `separator` must be one plain character, such as ";", or tab.')
+
+    usual = max(_widths(head, separator).most_common(1), default=(1, 0))[0]
+    columns, widths = _split(text, name, separator, usual)
+    lines = _first_lines(text, name, separator, columns, widths)
+    # Tripled quotes leave a cell's own quotes in it.
+    quoted = _split(head.replace('"', '"""'), name, separator, len(columns))[0][: len(columns)]
+    declared = np.column_stack([pc.starts_with(c, '"').fill_null(False) for c in quoted])
+    return Grid(name, columns, lines, declared[:-1], separator, widths)
 
 
-def _lines(data: bytes) -> io.TextIOWrapper:
-    # The head of a file may end in the middle of a character.
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="ignore", newline="")
+def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[csv.InvalidRow]]:
+    """The rows that have `width` cells or none, and the others. An empty row ends them."""
+    if separator == " ":
+        text = re.sub(r"(?m)^ +| +(?= |$)", "", text)
+    elif '"' in text:
+        text = re.sub(f'{re.escape(separator)} +"(?!")', lambda _: separator + '"', text)
+    keys, others = [str(position) for position in range(width)], list[csv.InvalidRow]()
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        others.append(row)
+        return "skip"
+
+    table = csv.read_csv(
+        pa.BufferReader((text + "\n\n").encode()),
+        csv.ReadOptions(column_names=keys, block_size=BLOCK_BYTES, use_threads=False),
+        csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values='"' in text,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(keys, pa.string()),
+            check_utf8=False,
+            null_values=["NA"],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    return table, others
 
 
-def _fields(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+def _widths(head: str, separator: str) -> Counter[int]:
+    """How many rows have each number of cells, from two up."""
+    return Counter(row.actual_columns for row in _parse(head, separator, 1)[1])
 
 
-def _find_separator(head: list[str]) -> str:
+def _find_separator(head: str) -> str:
     """The character that cuts the most lines into equally many cells."""
-    csv.field_size_limit(2**31 - 1)
-    lines = [line.strip(" \r\n") for line in head if line.strip()]
-    if len(lines) > 1 and "," not in lines[0] and all(map(NUMBER[","].fullmatch, lines[1:])):
+    lines = [line.strip() for line in head.split("\n") if line.strip()]
+    if "," in head and "," not in lines[0] and all(map(NUMBER[","].fullmatch, lines[1:])):
         return "\t"  # A single column with decimal commas.
-
-    def agreeing_lines(separator: str) -> int:
-        widths = Counter(len(_fields(line, separator)) for line in lines if separator in line)
-        return max((count for width, count in widths.items() if width > 1), default=0)
-
-    best = max(SEPARATORS, key=agreeing_lines)
-    spaced = agreeing_lines(" ") if agreeing_lines(best) * 2 < len(lines) else 0
-    if spaced * 2 > len(lines) and any(map(is_number, _fields(lines[-1], " "))):
-        return " "
+    agreeing = {mark: max(_widths(head, mark).values(), default=0) for mark in SEPARATORS + " "}
+    best = max(SEPARATORS, key=agreeing.__getitem__)
+    if agreeing[best] * 2 < len(lines) < agreeing[" "] * 2:
+        return " " if '" "' in lines[0] or any(map(is_number, lines[-1].split())) else best
     return best
 
 
-type Split = tuple[list[pa.ChunkedArray], np.ndarray, np.ndarray]
-
-
-def _split_regular(data: bytes, name: str, separator: str, head: list[str]) -> Split | None:
-    """Arrow's fast reader, for large files with one row a line and all rows equally long."""
-    if len(data) < LARGE_BYTES or separator == " " or not separator.isascii():
-        return None
-    has_quotes = b'"' in data
-    if has_quotes and (data.count(b'"') % 2 or f'{separator} "'.encode() in data):
-        return None
-    from pyarrow import csv as arrow_csv
-
-    width = len(_fields(head[0], separator))
+def _split(
+    text: str, name: str, separator: str, width: int
+) -> tuple[list[pa.ChunkedArray], np.ndarray]:
+    """The columns, with short rows filled up, and how many cells each row had."""
     check_size(name, columns=width)
-    keys = [str(position) for position in range(max(width, 1))]
     try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(column_names=keys, block_size=2**23),
-            arrow_csv.ParseOptions(
-                delimiter=separator, ignore_empty_lines=False, newlines_in_values=has_quotes
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()), check_utf8=False
-            ),
-        )
+        table, others = _parse(text, separator, width)
     except pa.ArrowInvalid:
-        return None
-    if has_quotes and table.num_rows != _count_lines(data):
-        return None
-    check_size(name, rows=table.num_rows, columns=width)
-    return table.columns, np.arange(table.num_rows), np.full(table.num_rows, width)
+        raise UserError(f'{name} has a row of over 8 MB. Look for an unclosed quote (").') from None
+    widths = np.full(table.num_rows + len(others), width)
+    at = np.array([row.number - 1 for row in others], dtype=int)
+    widths[at] = [row.actual_columns for row in others]
+    widest = int(widths.max(initial=width))
+    check_size(name, rows=len(widths) - 2, columns=widest)
+    if not others:
+        return table.columns, widths
+    texts = [row.text for row in others]
+    if at[-1] == len(widths) - 1:  # An unclosed quote has swallowed the empty row at the end.
+        texts[-1] += '\n"'
+    empty = separator + '""'
+    filled = (row + empty * (widest - n) for row, n in zip(texts, widths[at], strict=True))
+    rest = _parse("\n".join(filled), separator, widest)[0].slice(0, len(others))
+    for position in range(width, widest):
+        table = table.append_column(str(position), pa.repeat("", table.num_rows))
+    order = np.argsort(np.append(np.delete(np.arange(len(widths)), at), at))
+    return pa.concat_tables([table, rest]).take(order).columns, widths
 
 
-def _count_lines(data: bytes) -> int:
-    returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
-    return data.count(b"\n") + returns + (not data.endswith((b"\r", b"\n")))
-
-
-def _split(data: bytes, name: str, separator: str, first_line: int) -> Split:
-    line_count = _count_lines(data)
-    check_size(name, rows=line_count)
-    csv.field_size_limit(2**31 - 1)
-    # Only a quote that is never closed swallows the empty lines added here.
-    reader = csv.reader(_lines(data + b"\n\n\n"), delimiter=separator, skipinitialspace=True)
-    rows, offsets, offset = [], [], 0
-    for row in reader:
-        spans_lines = reader.line_num > offset + 1
-        if spans_lines and (reader.line_num > line_count or _swallowed_rows(row, separator)):
+def _first_lines(
+    text: str, name: str, separator: str, columns: list[pa.ChunkedArray], widths: np.ndarray
+) -> np.ndarray:
+    """The line on which each row starts. Refuses rows that stray quotes have joined."""
+    lines = np.arange(1, len(widths) + 1)
+    if '"' not in text or len(widths) == text.count("\n") + 2:
+        return lines
+    breaks = np.sum([pc.count_substring(c, "\n").fill_null(0).to_numpy() for c in columns], axis=0)
+    lines += np.cumsum(breaks) - breaks
+    for row in np.flatnonzero(breaks):
+        pieces = [(column[row].as_py() or "").split("\n") for column in columns]
+        # As between two ditto marks: the cell's first and last lines make up a whole row.
+        ends = [(piece[0] + piece[-1]).count(separator) for piece in pieces if len(piece) > 1]
+        is_joined = widths[row] > 2 and separator != " " and widths[row] - 1 in ends
+        if is_joined or row == len(widths) - 1:
             raise UserError(
-                f'{name}, line {offset + first_line}: a quote (") opens here and is not closed '
+                f'{name}, line {lines[row]}: a quote (") opens here and is not closed '
                 "in its cell. Close it or remove it."
             )
-        if row:
-            rows.append(row)
-            offsets.append(offset)
-        offset = reader.line_num
-    widths = np.array([len(row) for row in rows], dtype=np.int64)
-    check_size(name, rows=len(rows), columns=int(widths.max(initial=0)))
-    return transpose(rows), np.array(offsets, dtype=np.int64), widths
-
-
-def _swallowed_rows(row: list[str], separator: str) -> bool:
-    """Whether two stray quotes, such as ditto marks, have joined rows into one."""
-    pieces = [cell.splitlines() for cell in row]
-    return (
-        len(row) > 2
-        and separator != " "
-        and any(
-            len(lines) > 1 and (lines[0] + lines[-1]).count(separator) == len(row) - 1
-            for lines in pieces
-        )
-    )
+    return lines

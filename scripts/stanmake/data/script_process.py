@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from stanmake import files, locations
 from stanmake.data.fingerprint import fingerprint, source_key
+from stanmake.data.table import plain_columns
 
 INSTALLED = [sys.prefix, sys.base_prefix, locations.PACKAGE, "/dev", "/proc", "/sys"]
 
@@ -110,13 +110,7 @@ def prepared(path: str, given: pd.DataFrame) -> pd.DataFrame | str:
             f"{path} must define prepare(table), which returns a pandas table with rows "
             "and distinct column names."
         )
-    frame = pd.DataFrame(frame).infer_objects()
-    for name, column in frame.items():
-        if not pd.api.types.is_numeric_dtype(column):
-            frame[name] = column.astype("str")
-        elif not isinstance(column.dtype, np.dtype):
-            frame[name] = column.astype(float)
-    return frame
+    return plain_columns(frame)
 
 
 def main(script: str, given: str, answer: str) -> None:

@@ -1,23 +1,23 @@
 """From a study's `data` key to its prepared table."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 import pandas as pd
 
-from stanmake.data.download import cached_copy, download
+from stanmake.data.download import cached_copy, download, is_intact
 from stanmake.data.fingerprint import fingerprint, source_key
 from stanmake.data.prepare import apply_step
-from stanmake.data.read import SourceTable, check_file, read_table
-from stanmake.data.read_grid import NotTheTable
-from stanmake.data.table import Table
-from stanmake.errors import UserError, at
+from stanmake.data.read import check_file, read_table
+from stanmake.data.read_grid import NotTheTable, Options
+from stanmake.data.table import SourceTable, Table, level_keys
+from stanmake.errors import UserError, at, listing
 from stanmake.study.schema import Data
 from stanmake.study.yaml_file import Located
 
-READING_OPTIONS = {"sheet", "separator", "decimal", "encoding", "header_row", "missing"}
+READING_OPTIONS = {option.name for option in fields(Options)}
 
 
 @dataclass
@@ -35,10 +35,8 @@ class Provenance:
     remarks: list[str] = field(default_factory=list)
 
 
-def load_table(
-    data: Data, written: Located, refresh: bool = False
-) -> tuple[Table, Provenance, Path]:
-    """The prepared table, its history and its file. `refresh` downloads a url again."""
+def load_table(data: Data, written: Located, refresh: bool = False) -> tuple[Table, Provenance]:
+    """The prepared table and its history. `refresh` downloads a url again."""
     with at(written.locate("data", "url" if data.url else "path")):
         if data.url:
             path = cached_copy(data.url, data.sha256)
@@ -51,13 +49,13 @@ def load_table(
     table = Table.from_source(source, name)
     table.case_matters = data.level_case == "keep"
     if data.level_case == "merge":
-        table.frame = _case_merged(table.frame)
+        table.frame = _case_merged(table.frame, source.remarks)
     steps, sources = [("read", len(table))], {source_key(path): sha256}
     for index, step in enumerate(data.prepare):
         with at(written.locate("data", "prepare", index)):
             table, words = apply_step(table, step, sources)
         steps.append((words, len(table)))
-    return table, Provenance(data.url or name, sha256, source.notes, steps, sources), path
+    return table, Provenance(data.url or name, sha256, source.notes, steps, sources, source.remarks)
 
 
 def _read(data: Data, path: Path, name: str) -> tuple[SourceTable, str]:
@@ -72,7 +70,7 @@ def _read(data: Data, path: Path, name: str) -> tuple[SourceTable, str]:
 
 
 def _read_address(data: Data, kept: Path, name: str, refresh: bool) -> tuple[SourceTable, str]:
-    if kept.is_file() and not refresh:
+    if is_intact(kept) and not refresh:
         with suppress(NotTheTable):
             return _read(data, kept, name)
     with download(str(data.url), kept) as fresh:
@@ -85,10 +83,14 @@ def _read_address(data: Data, kept: Path, name: str, refresh: bool) -> tuple[Sou
     return source, sha256
 
 
-def _case_merged(frame: pd.DataFrame) -> pd.DataFrame:
+def _case_merged(frame: pd.DataFrame, remarks: list[str]) -> pd.DataFrame:
     """Each level in its most frequent spelling."""
     frame = frame.copy(deep=False)
     for name in frame.select_dtypes("str"):
-        spellings = frame[name].value_counts().sort_index().sort_values(kind="stable").index
-        frame[name] = frame[name].str.casefold().map({text.casefold(): text for text in spellings})
+        counts = frame[name].value_counts().sort_index().sort_values(kind="stable")
+        spellings = counts.index.to_series()
+        usual = spellings.groupby(level_keys(spellings)).transform("last")
+        if merged := [f"'{text}' as '{level}'" for text, level in usual.items() if text != level]:
+            frame[name] = frame[name].map(usual)
+            remarks.append(f"In {name}, level_case read {listing(merged)}.")
     return frame

@@ -6,9 +6,19 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from stanmake.data.read import SourceTable
 from stanmake.errors import UserError, listing, suggest
+
+# Marks between digits stay, since plots 1_11 and 11_1 differ.
+SLIPS = {
+    r"(.)[.,;:]+$": r"\1",
+    r"(\pL)[-–](\pL)": r"\1\2",
+    r"(\pL)[ _]+": r"\1",
+    r"[ _]+(\pL)": r"\1",
+    "’": "'",
+}
 
 
 def same_name(wanted: str, names: Iterable[str]) -> str | None:
@@ -18,6 +28,40 @@ def same_name(wanted: str, names: Iterable[str]) -> str | None:
         return wanted
     alike = [name for name in names if name.casefold().split() == wanted.casefold().split()]
     return alike[0] if len(alike) == 1 else None
+
+
+def plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """A user's own frame, with each column as NumPy numbers or as text."""
+    frame = pd.DataFrame(frame).infer_objects()
+    for name, column in frame.items():
+        if not pd.api.types.is_numeric_dtype(column):
+            frame[name] = column.astype("str")
+        elif not isinstance(column.dtype, np.dtype):
+            frame[name] = column.astype(float)
+    return frame
+
+
+def level_keys(levels: pd.Series) -> pd.Series:
+    """What is left of each level without its case, letter width, spacing and final stop."""
+    keys = pa.array(levels.str.normalize("NFKC").str.casefold())
+    for pattern, replacement in SLIPS.items():
+        keys = pc.replace_substring_regex(keys, pattern, replacement)
+    return pd.Series(pd.array(keys, dtype="str"), index=levels.index)
+
+
+@dataclass
+class SourceTable:
+    """A file's table, before any step of `prepare`."""
+
+    # The index is each row's line in the file, or row in the sheet, from 1.
+    frame: pd.DataFrame
+    # Column to a message, to be raised only if a study uses that column.
+    doubts: dict[str, str]
+    # What was left out or reinterpreted, and the harmless choices.
+    notes: list[str]
+    remarks: list[str]
+    # Doubted columns that would still do as labels, such as plots 1, 2 and 2b.
+    fit_for_labels: frozenset[str]
 
 
 @dataclass
@@ -69,13 +113,15 @@ class Table:
 
     def _refuse_case_twins(self, column: str) -> None:
         distinct = self.frame[column].dropna().drop_duplicates()
-        folded = distinct.str.casefold()
+        folded = level_keys(distinct)
         if folded.duplicated().any():
             twins = distinct[folded == folded[folded.duplicated()].iloc[0]]
             spellings = " and ".join(f"'{v}' ({self.unit} {n})" for n, v in twins.head(3).items())
+            is_case = twins.str.casefold().nunique() == 1
+            slip = "case" if is_case else "case, letter width, spacing or punctuation"
             raise UserError(
                 f"{self.name}, {self.unit} {twins.index[1]}: "
-                f"'{column}' has levels that differ only by case: {spellings}. "
+                f"'{column}' has levels that differ only by {slip}: {spellings}. "
                 "Under data, set level_case to merge if they are one level, or to keep if not.",
                 located=True,
             )

@@ -11,7 +11,7 @@ from stanmake.errors import counted, listing
 from stanmake.report.wording import percent
 from stanmake.toolchain import toolchain
 
-LIBRARIES = ("snakemake", "cmdstanpy", "arviz-stats", "formulaic", "numpy", "scipy", "pandas")
+LIBRARIES = ("snakemake", "cmdstanpy", "arviz-stats", "numpy", "scipy", "pandas")
 REFERENCES = {
     "Carpenter et al. 2017": (
         "Carpenter B, Gelman A, Hoffman MD, et al. (2017). Stan: a probabilistic programming"

@@ -131,10 +131,20 @@ class Data(Section):
     """The text's encoding, where it cannot be told."""
     header_row: Annotated[int, Field(ge=1)] | None = None
     """The line that holds the column names, where it cannot be told."""
+    skip_rows: Annotated[int, Field(ge=0)] | None = None
+    """How many lines below the column names to leave out."""
+    row_names: bool = False
+    """Whether each line starts with a row name that the header lacks, where it cannot be told."""
+    totals: Literal["drop", "keep"] | None = None
+    """Whether rows that look like totals are left out, or are data."""
     missing: Texts = []
     """Further texts that mark a gap."""
+    text: Texts = []
+    """Columns to keep as they are written, NA included."""
+    numbers: Texts = []
+    """Columns of numbers that are stored as text, or that could be labels."""
     level_case: Literal["merge", "keep"] | None = None
-    """Whether levels that differ only by letter case are one level or several."""
+    """Whether levels that differ only by case, spacing or a final stop are one level or several."""
     prepare: list[Step] = []
     """Steps that turn the file into the study's table."""
 

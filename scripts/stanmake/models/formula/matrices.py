@@ -1,13 +1,14 @@
-"""Covariances between related groups, from a labelled matrix or a Newick tree."""
+"""Covariances between related groups, from a labelled matrix or a tree."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from stanmake.data.levels import label
 from stanmake.data.read import read_table
+from stanmake.data.trees import read_tips, tip_correlations, tree_format
 from stanmake.decoding import decode
-from stanmake.errors import UserError, listing, require_file, shorten
+from stanmake.errors import UserError, listing, require_file
 
 MOST_RELATIVES = 5000
 
@@ -17,9 +18,11 @@ def covariance_root(path: Path, levels: list[str], group: str) -> np.ndarray:
     require_file(path)
     if len(levels) > MOST_RELATIVES:
         raise UserError(f"'{group}' has {len(levels):,} levels; cov takes {MOST_RELATIVES:,}.")
-    with path.open("rb") as file:
-        is_tree = file.read(200).lstrip(b"\xef\xbb\xbf \r\n\t").startswith((b"(", b"["))
-    matrix = (_from_tree if is_tree else _from_table)(path, levels, group)
+    text = decode(path.read_bytes())[0]
+    if kind := tree_format(text):
+        matrix = _from_tree(path, read_tips(text, kind, str(path)), levels, group)
+    else:
+        matrix = _from_table(path, levels, group)
     if not np.allclose(matrix, matrix.T, rtol=1e-5, atol=1e-6 * np.abs(matrix).max()):
         row, column = np.unravel_index(np.abs(matrix - matrix.T).argmax(), matrix.shape)
         raise UserError(f"{path} is not symmetric: compare {levels[row]} with {levels[column]}.")
@@ -54,10 +57,13 @@ def _positions(path: Path, names: list[str], levels: list[str], group: str) -> l
 
 
 def _from_table(path: Path, levels: list[str], group: str) -> np.ndarray:
-    frame = read_table(path, name=str(path)).frame
+    frame = read_table(path, name=str(path), totals="keep").frame
     names = list(frame.columns)
     if frame.shape[1] == len(frame) + 1:
-        names = [label(name) for name in frame.pop(frame.columns[0])]
+        side = names[0]
+        if not frame[side].isin(names).all():  # Names such as 01 or NA are read again as written.
+            frame = read_table(path, name=str(path), totals="keep", text=[side]).frame
+        names = list(frame.pop(side).fillna(""))
     if frame.shape[1] != len(frame):
         raise UserError(f"{path} must be square, with names along the top and down the side.")
     rows = _positions(path, names, levels, group)
@@ -67,28 +73,7 @@ def _from_table(path: Path, levels: list[str], group: str) -> np.ndarray:
     return part.to_numpy(dtype=float)
 
 
-def _from_tree(path: Path, levels: list[str], group: str) -> np.ndarray:
-    """Shared branch length from the root, scaled to correlations."""
-    import dendropy
-
-    text = decode(path.read_bytes())[0]
-    try:
-        tree = dendropy.Tree.get(data=text, schema="newick", preserve_underscores=True)
-    except (dendropy.utility.error.DataParseError, ValueError, RecursionError) as error:
-        reason = shorten(" ".join(str(error).split()), 150)
-        raise UserError(f"{path} is not a readable Newick tree: {reason}") from None
-    leaves = tree.leaf_nodes()
-    order = _positions(
-        path, [leaf.taxon.label if leaf.taxon else "" for leaf in leaves], levels, group
-    )
-    below = {leaves[leaf]: [index] for index, leaf in enumerate(order)}
-    shared = np.zeros((len(levels), len(levels)))
-    for node in tree.postorder_node_iter():
-        tips = below.pop(node, [])
-        if tips and node.parent_node is not None:
-            if node.edge.length is None or node.edge.length < 0:
-                raise UserError(f"{path} has a branch with no length. Give every branch one.")
-            shared[np.ix_(tips, tips)] += node.edge.length
-            below.setdefault(node.parent_node, []).extend(tips)
-    depth = np.sqrt(np.diag(shared)).clip(1e-150)
-    return shared / np.outer(depth, depth)
+def _from_tree(path: Path, tips: list[Any], levels: list[str], group: str) -> np.ndarray:
+    names = [tip.taxon.label if tip.taxon else "" for tip in tips]
+    used, order = np.unique(_positions(path, names, levels, group), return_inverse=True)
+    return tip_correlations([tips[tip] for tip in used], str(path))[np.ix_(order, order)]

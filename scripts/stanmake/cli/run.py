@@ -1,10 +1,8 @@
 """`stanmake run`: Snakemake in this process, with a short account in place of its own."""
 
-import csv
 import io
 import json
 import os
-import textwrap
 from collections.abc import Callable
 from contextlib import redirect_stderr
 from pathlib import Path
@@ -12,18 +10,16 @@ from typing import Any
 
 from stanmake import late, locations
 from stanmake.cli.project import enter_folder_of
+from stanmake.cli.telling import tell
 from stanmake.errors import STOPPING, UserError, suggest
-from stanmake.terminal import complain, printable, say
+from stanmake.terminal import complain, say
 from stanmake.workflow import chain_store, layout, process
 from stanmake.workflow.outline import Outline, current_outline
 from stanmake.workflow.plan import StudyFiles, last_plan
-from stanmake.workflow.results_folder import ResultsFolder
 from stanmake.workflow.snakemake_internals import run_in_this_process
 
 PATH_OPTIONS = ("--profile", "--workflow-profile", "--snakefile", "-s")
 TARGETS = ("all", "tables", "figures", "report", "compile")
-MOST_STUDIES_TOLD = 6
-MOST_FINDINGS_TOLD = 6
 
 
 def run(arguments: list[str]) -> int:
@@ -57,7 +53,7 @@ def run(arguments: list[str]) -> int:
     if only_looks or options.targets == ["compile"]:
         return int(not succeeded)
     studies = _studies_asked_for(outline, options.targets or [])
-    _tell(studies, Path(os.path.relpath(Path.cwd(), start)))
+    tell(studies, Path(os.path.relpath(Path.cwd(), start)))
     if reminder := chain_store.reminder(outline.study_file, outline.entries):
         say(reminder)
     failures = [f"{name}: {line}" for name, study in studies.items() if (line := study.failure())]
@@ -137,26 +133,3 @@ def _studies_asked_for(outline: Outline, targets: list[str]) -> dict[str, StudyF
         return studies
     named = {Path(target).parts[1] for target in targets}
     return {name: study for name, study in studies.items() if name in named}
-
-
-def _tell(studies: dict[str, StudyFiles], folder: Path) -> None:
-    for name, study in studies.items():
-        report, results = layout.REPORT.format(study=name), ResultsFolder(name, study)
-        if not results.holds(report):
-            continue
-        lines = [f"\n{name}"]
-        findings = layout.TABLE.format(study=name, table="tables/findings")
-        if not study.members and results.holds(findings) and len(studies) <= MOST_STUDIES_TOLD:
-            lines += [
-                textwrap.fill(text, 100, initial_indent="  - ", subsequent_indent="    ")
-                for text in _headlines(Path(findings))
-            ]
-        print(printable("\n".join([*lines, f"  Report: {folder / report}"])), flush=True)
-
-
-def _headlines(findings: Path) -> list[str]:
-    topics: dict[str, str] = {}
-    with findings.open(encoding="utf-8", newline="") as file:
-        for finding in csv.DictReader(file):
-            topics.setdefault(finding["topic"], finding["text"])
-    return list(topics.values())[:MOST_FINDINGS_TOLD]

@@ -1,7 +1,11 @@
 """One statement about a study's results."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
+
+import yaml
 
 MOST_TOLD = 4
 
@@ -15,6 +19,16 @@ class Finding:
     kind: str = ""
     fit: str = ""
     subject: str = ""
+    # Whether the user asked for it by a key, so that the terminal always shows it.
+    is_asked: bool = False
+
+
+def as_key(settings: Mapping[str, object]) -> str:
+    """Settings as one line of YAML to paste, such as priors: {x: 'normal(0, 1)'}."""
+    line = yaml.safe_dump(
+        dict(settings), default_flow_style=True, sort_keys=False, width=math.inf, allow_unicode=True
+    ).strip()
+    return line[1:-1] if len(settings) == 1 else line
 
 
 def few(found: list[Finding], table: str) -> list[Finding]:

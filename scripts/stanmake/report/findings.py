@@ -32,5 +32,6 @@ def find_all(results: Results) -> list[Finding]:
 
 
 def findings_table(findings: list[Finding]) -> pd.DataFrame:
-    columns = ["level", "kind", "fit", "subject", "text", "topic"]
-    return pd.DataFrame([asdict(finding) for finding in findings], columns=columns)
+    columns = ["level", "kind", "fit", "subject", "text", "topic", "is_asked"]
+    table = pd.DataFrame([asdict(finding) for finding in findings], columns=columns)
+    return table.rename(columns={"is_asked": "asked"})

@@ -1,0 +1,48 @@
+"""The works that the methods paragraph may cite, by the words with which it cites them."""
+
+REFERENCES = {
+    "Carpenter et al. 2017": (
+        "Carpenter B, Gelman A, Hoffman MD, et al. (2017). Stan: a probabilistic programming"
+        " language. Journal of Statistical Software 76(1). doi:10.18637/jss.v076.i01"
+    ),
+    "Gelman et al. 2019": (
+        "Gelman A, Goodrich B, Gabry J, Vehtari A (2019). R-squared for Bayesian regression models."
+        " The American Statistician 73(3). doi:10.1080/00031305.2018.1549100"
+    ),
+    "Kallioinen et al. 2024": (
+        "Kallioinen N, Paananen T, Bürkner P-C, Vehtari A (2024). Detecting and diagnosing prior"
+        " and likelihood sensitivity with power-scaling. Statistics and Computing 34:57."
+        " doi:10.1007/s11222-023-10366-5"
+    ),
+    "Kumar et al. 2019": (
+        "Kumar R, Carroll C, Hartikainen A, Martin O (2019). ArviZ, a unified library for"
+        " exploratory analysis of Bayesian models in Python. Journal of Open Source Software"
+        " 4(33):1143. doi:10.21105/joss.01143"
+    ),
+    "Meng and Wong 1996": (
+        "Meng X-L, Wong WH (1996). Simulating ratios of normalizing constants via a simple"
+        " identity: a theoretical exploration. Statistica Sinica 6:831–860."
+    ),
+    "Mölder et al. 2021": (
+        "Mölder F, Jablonski KP, Letcher B, et al. (2021). Sustainable data analysis with"
+        " Snakemake. F1000Research 10:33. doi:10.12688/f1000research.29032.1"
+    ),
+    "Talts et al. 2018": (
+        "Talts S, Betancourt M, Simpson D, Vehtari A, Gelman A (2018). Validating Bayesian"
+        " inference algorithms with simulation-based calibration. arXiv:1804.06788"
+    ),
+    "Vehtari et al. 2017": (
+        "Vehtari A, Gelman A, Gabry J (2017). Practical Bayesian model evaluation using"
+        " leave-one-out cross-validation and WAIC. Statistics and Computing 27(5)."
+        " doi:10.1007/s11222-016-9696-4"
+    ),
+    "Vehtari et al. 2021": (
+        "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner P-C (2021). Rank-normalization,"
+        " folding, and localization: an improved R-hat for assessing convergence of MCMC. Bayesian"
+        " Analysis 16(2). doi:10.1214/20-BA1221"
+    ),
+    "Yao et al. 2018": (
+        "Yao Y, Vehtari A, Simpson D, Gelman A (2018). Using stacking to average Bayesian"
+        " predictive distributions. Bayesian Analysis 13(3). doi:10.1214/17-BA1091"
+    ),
+}

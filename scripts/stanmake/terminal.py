@@ -1,6 +1,7 @@
 """Lines for the person at the terminal."""
 
 import errno
+import json
 import os
 import re
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 from stanmake.errors import UserError
 from stanmake.installation import InstallationError
 
-MISTAKES_FILE = "STANMAKE_MISTAKES_FILE"
+OUTCOME_FILE = "STANMAKE_OUTCOME_FILE"
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -26,11 +27,15 @@ def say(text: str) -> None:
 
 
 def complain(text: str, prefix: str = "") -> None:
-    """Say what went wrong. `stanmake.run` has it written to a file too, to raise it."""
     say(prefix + text)
-    if path := os.environ.get(MISTAKES_FILE):
+    tell_caller(mistake=printable(text))
+
+
+def tell_caller(**record: str) -> None:
+    """`stanmake.run` starts the command, and reads its mistakes and studies from a file."""
+    if path := os.environ.get(OUTCOME_FILE):
         with Path(path).open("a", encoding="utf-8") as file:
-            file.write(printable(text) + "\n")
+            file.write(json.dumps(record) + "\n")
 
 
 def explained(error: Exception) -> str | None:
@@ -49,11 +54,22 @@ def explained(error: Exception) -> str | None:
 
 
 @contextmanager
-def exit_on_mistakes() -> Iterator[None]:
+def as_user_errors() -> Iterator[None]:
     try:
         yield
+    except UserError:
+        raise
     except Exception as error:
         if message := explained(error):
-            complain(message)
-            sys.exit(1)
+            raise UserError(message) from None
         raise
+
+
+@contextmanager
+def exit_on_mistakes() -> Iterator[None]:
+    try:
+        with as_user_errors():
+            yield
+    except UserError as error:
+        complain(str(error))
+        sys.exit(1)

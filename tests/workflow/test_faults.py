@@ -1,11 +1,15 @@
 """After any fault, the same command carries on."""
 
 import os
+import shutil
 import signal
 import subprocess
 
+import psutil
 import pytest
 
+from stanmake import locations
+from stanmake.engine import compile as compiling
 from stanmake.files import PARTIAL
 from support import COMMAND, ROOT, Project, line_data, program, wait_for
 
@@ -106,3 +110,25 @@ def test_a_failing_study_does_not_stop_the_others(project):
     project.data(line_data()).studies(bad=bad, s={"data": "d.csv", "models": {"m": "y ~ x"}})
     assert "Error: bad: m:" in project.run(succeeds=False)
     assert "The sampler worked" in project.findings()
+
+
+def test_sigterm_to_the_run_alone_stops_its_chains(project):
+    project.data(line_data()).study("y ~ x + (x | site)", sampler={"warmup": 1_000_000})
+    process = project.start("run")
+    wait_for(lambda: made(project, ".stanmake/scratch/*/*/*.csv"))
+    chains = psutil.Process(process.pid).children(recursive=True)
+    process.terminate()
+    output = process.communicate(timeout=30)[0]
+    assert chains and not psutil.wait_procs(chains, timeout=5)[1]
+    assert process.returncode and "Interrupted. The same command carries on." in output
+
+
+def test_a_damaged_program_in_the_cache_is_not_used(tmp_path, monkeypatch):
+    source = Project(tmp_path).data(line_data()).model("y ~ x").program
+    sound = compiling.compiled(source)
+    monkeypatch.setattr(locations, "CACHE", tmp_path / "cache")
+    monkeypatch.setattr(compiling, "_build", lambda _, path: shutil.copy(sound, path))
+    cached = compiling.compiled(source)
+    os.truncate(cached, 1000)
+    assert not compiling.is_compiled(source)
+    assert compiling.compiled(source).read_bytes() == sound.read_bytes()

@@ -2,12 +2,15 @@
 
 import copy
 import os
+import re
 import shutil
 import sys
 
 import numpy as np
 import pytest
+import yaml
 
+import stanmake
 from support import ROOT, Project, line_data, normal_mean
 
 STUDY = {
@@ -147,7 +150,6 @@ def test_a_removed_model_leaves_no_trace_and_users_files_stay(project):
         assert "zebra" not in path.name
         assert path.suffix not in (".csv", ".html") or "zebra" not in path.read_text()
     assert all(path.read_text() == "mine" for path in own)
-    assert len(list((project / "results/.stanmake/store").iterdir())) == 3
 
 
 def test_another_study_file_in_the_folder_costs_no_fit(project):
@@ -195,3 +197,115 @@ def test_after_any_edits_the_tables_equal_a_clean_runs(project, tmp_path, seed):
     shutil.copy(project / "d.csv", clean.folder)
     clean.run("tables", "--cores", "1")
     assert project.all_tables() == clean.all_tables()
+
+
+def stored(project):
+    chains = (project / "results/.stanmake/store").glob("*/chain-*")
+    return {(path, path.stat().st_mtime_ns) for path in chains}
+
+
+PARAMETERS = "results/s/tables/parameters.csv"
+
+
+@pytest.mark.parametrize(("path", "value"), [("priors/x", "normal(3, 1)"), ("models/b", None)])
+def test_going_back_to_an_earlier_model_samples_nothing(project, path, value):
+    before = project.table("parameters")
+    project.studies(s=edited(STUDY, path, value)).run(PARAMETERS)
+    assert not project.table("parameters").equals(before)
+    chains = stored(project)
+    assert "sampling" not in project.studies(s=STUDY).run(PARAMETERS)
+    assert stored(project) == chains and project.table("parameters").equals(before)
+
+
+def test_two_files_with_one_study_keep_their_chains_and_never_mix(project):
+    quick = edited(STUDY, "sampler/draws", 400)
+    project.write("quick.yaml", yaml.safe_dump({"studies": {"s": quick}}, sort_keys=False))
+    project.run("quick.yaml", PARAMETERS)
+    left = {path.name for path in (project / "results/s").rglob("*.*")}
+    assert left == {"parameters.csv", "study.json"}
+    chains = stored(project)
+    assert "0 fits" in project.call("clean")
+    assert "sampling" not in project.run(PARAMETERS) and stored(project) == chains
+
+
+def test_clean_frees_just_the_chains_that_no_study_uses_now(project):
+    first = stored(project)
+    project.studies(s=edited(STUDY, "priors/x", "normal(3, 1)")).run(PARAMETERS)
+    project.studies(s=edited(STUDY, "models/b/formula", "y ~ zz"))
+    assert "Nothing was deleted" in project.call("clean", succeeds=False)
+    assert len(stored(project)) == len(first) + 2
+    assert re.search(r"1 fit .* freed 0\.\d MB", project.studies(s=STUDY).call("clean"))
+    assert stored(project) == first
+
+
+def test_a_run_mentions_clean_once_unused_chains_pass_a_gigabyte(project):
+    old = project / "results/.stanmake/store/earlier/chain-1.npz"
+    old.parent.mkdir()
+    old.touch()
+    os.truncate(old, 900_000_000)
+    assert "clean" not in project.run()
+    os.truncate(old, 1_200_000_000)
+    assert "1.2 GB. `stanmake clean`" in project.run() and old.exists()
+
+
+def test_a_copy_without_snakemakes_records_or_dates_is_told_by_content(project):
+    shutil.rmtree(project / ".snakemake")
+    paths = sorted((project / "results").rglob("*"))
+    for path, second in zip(paths, np.random.default_rng(0).permutation(len(paths)), strict=True):
+        os.utime(path, (1e9 + second, 1e9 + second))
+    assert "Nothing to do" in project.run()
+    variant = stanmake.load(project / "results/s").fits["a.v"].idata["posterior"]["x"].values
+    promoted = edited(edited(STUDY, "priors/x", "normal(0, 1)"), "sensitivity", None)
+    assert "sampling" not in project.studies(s=promoted).run("results/s/fits/a.nc")
+    now = stanmake.load(project / "results/s").fits["a"].idata["posterior"]["x"].values
+    assert (now == variant).all()
+
+
+def cut_short(path):
+    os.truncate(path, path.stat().st_size // 2)
+
+
+def garbled(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 0xFF
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        ("**/*", cut_short),
+        ("**/*", lambda path: os.truncate(path, 0)),
+        ("fits/**/*", garbled),
+        ("prepared/s/*", garbled),
+        ("store/*/chain-1*", garbled),
+        ("programs/*", lambda path: path.chmod(0o644)),
+        ("programs/*", lambda path: path.write_bytes(b"\xcf\xfa\xed\xfe from a Mac")),
+    ],
+)
+def test_damaged_working_files_are_made_again(project, pattern, damage):
+    before = project.table("parameters")
+    damaged = [path for path in (project / "results/.stanmake").glob(pattern) if path.is_file()]
+    assert damaged
+    for path in damaged:
+        damage(path)
+    (project / PARAMETERS).unlink()
+    if "fits" not in pattern:
+        shutil.rmtree(project / "results/.stanmake/fits/s/a")
+    project.run(PARAMETERS)
+    assert project.table("parameters").equals(before)
+
+
+def test_an_output_that_was_edited_is_kept_aside_and_made_again(project):
+    before = (project / PARAMETERS).read_text()
+    (project / PARAMETERS).write_text(before + "my remark")
+    assert "results/.replaced/s/1" in project.run(PARAMETERS)
+    assert (project / PARAMETERS).read_text() == before
+    assert "my remark" in (project / "results/.replaced/s/1/tables/parameters.csv").read_text()
+
+
+def test_a_folder_that_lost_its_record_is_still_stanmakes(project):
+    cut_short(project / "results/s/study.json")
+    before = project.table("parameters")
+    assert "sampling" not in project.run(PARAMETERS)
+    assert project.table("parameters").equals(before)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stanmake import __version__, late
+from stanmake import late
+from stanmake.version import __version__
 from stanmake.analysis.study import FitPlan
 from stanmake.engine.sampling import Fit
 from stanmake.files import whole

@@ -9,7 +9,7 @@ import os
 import sys
 from pathlib import Path
 
-from stanmake import __version__
+from stanmake.version import __version__
 from stanmake.cli.project import enter_folder_of
 from stanmake.terminal import exit_on_mistakes
 

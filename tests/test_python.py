@@ -164,7 +164,9 @@ def test_format_1_still_gives_its_tables_and_draws():
         pd.testing.assert_frame_equal(study.table(name), stored, check_dtype=False)
     assert len(study.data) == 64
     draws, table = study.fits["m"].idata["posterior"], study.table("parameters")
-    assert float(draws["speed"].mean()) == pytest.approx(table.set_index("parameter")["mean"]["speed"])
+    assert float(draws["speed"].mean()) == pytest.approx(
+        table.set_index("parameter")["mean"]["speed"]
+    )
     with pytest.raises(stanmake.UserError, match="format 1"):
         study.fits["m"].predict({"speed": 40})
 

@@ -32,13 +32,14 @@ def imported_by(name):
 
 def test_imports_have_no_circle():
     graph = {name: imported_by(name) & MODULES.keys() - {name} for name in MODULES}
-    # The outline's cache calls the planner only when it is stale, by name.
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(MODULES)
 
 
 def test_nothing_outside_models_knows_the_kinds_of_model():
     for name in (name for name in MODULES if not name.startswith("stanmake.models")):
-        kinds = [m for m in imported_by(name) if re.match(r"stanmake\.models\.(formula|program)", m)]
+        kinds = [
+            m for m in imported_by(name) if re.match(r"stanmake\.models\.(formula|program)", m)
+        ]
         assert not kinds, name
 
 

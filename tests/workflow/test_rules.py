@@ -5,6 +5,7 @@ import http.server
 import re
 import sys
 import threading
+from itertools import pairwise
 
 import pandas as pd
 import pytest
@@ -21,7 +22,9 @@ def snakemake(project, *arguments, **options):
 
 
 def with_snakefile(project, rules):
-    project.write("profiles/default/config.yaml", (ROOT / "profiles/default/config.yaml").read_text())
+    project.write(
+        "profiles/default/config.yaml", (ROOT / "profiles/default/config.yaml").read_text()
+    )
     start = "from stanmake.locations import SNAKEFILE\ninclude: SNAKEFILE\n"
     return project.write("Snakefile", start + rules)
 
@@ -35,7 +38,7 @@ def test_the_rule_graph_is_the_analysis_even_before_a_first_run(project):
     assert set(names.values()) == {"all", *re.findall(r"\w+", diagram)}
     chain = ["prepare_data", "compile_model", "sample", "pointwise", "compare", "draw_figure"]
     chain += ["write_report", "all"]
-    assert {*zip(chain, chain[1:], strict=False), ("compile_model", "sensitivity")} <= edges
+    assert {*pairwise(chain), ("compile_model", "sensitivity")} <= edges
     assert not (project / "results/s").exists()
 
 
@@ -56,7 +59,7 @@ def test_logs_say_what_happened_in_stans_own_words(project):
     logs = project / "results/.stanmake/logs"
     kept = (line_data()["x"] > -1).sum()
     assert f"filter: x > -1: {kept} rows" in (logs / "s/prepare_data.log").read_text()
-    assert "stanc" in next(logs.glob("compile_model-*.log")).read_text()
+    assert "gaussian.stan" in next(logs.glob("compile_model-*.log")).read_text()
     for source in ("was sampled", "was found in the store"):
         sampling = (logs / "s/sample-m.log").read_text()
         assert f"chain 2 {source}" in sampling and "Iteration: 900 / 900" in sampling
@@ -97,7 +100,9 @@ def test_one_study_takes_its_data_from_anothers_results(project):
     for prior in ("normal(0, 5)", "normal(0, 0.3)"):
         write(prior).run("results/t/data.csv")
         means = project.table("parameters").query("parameter != 'sigma'")["mean"]
-        assert list(pd.read_csv(project / "results/t/data.csv")["mean"]) == pytest.approx(list(means))
+        assert list(pd.read_csv(project / "results/t/data.csv")["mean"]) == pytest.approx(
+            list(means)
+        )
     assert "Nothing to do" in project.run("results/t/data.csv")
 
 
@@ -185,7 +190,7 @@ def test_forcing_downloads_again(project, tmp_path):
 def test_plain_snakemake_fails_for_a_failed_fit_every_time(project):
     stuck = program("trouble", inputs={"kind": 1}, sampler={"repair": False, "draws": 20})
     project.studies(s={"models": {"m": stuck}})
-    with_snakefile(project, 'rule everything:\n    input: rules.tables.input\n')
+    with_snakefile(project, "rule everything:\n    input: rules.tables.input\n")
     for _ in range(2):
         process = project.start("--cores", "2", command=SNAKEMAKE)
         assert "do not use the numbers" in process.communicate()[0] and process.returncode

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from stanmake import late
-from stanmake.version import __version__
 from stanmake.analysis.study import FitPlan
 from stanmake.engine.sampling import Fit
 from stanmake.files import whole
 from stanmake.models.base import draw_count
 from stanmake.saved.contents import FORMAT, netcdf_name
+from stanmake.version import __version__
 
 # Past this, the pointwise log-likelihood is left out of the file.
 MOST_CELLS = 5_000_000

@@ -9,9 +9,9 @@ import os
 import sys
 from pathlib import Path
 
-from stanmake.version import __version__
 from stanmake.cli.project import enter_folder_of
 from stanmake.terminal import exit_on_mistakes
+from stanmake.version import __version__
 
 RUN_HELP = """\
 usage: stanmake run [FILE.yaml] [TARGET ...] [--dump] [Snakemake options]

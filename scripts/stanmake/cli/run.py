@@ -12,10 +12,12 @@ from stanmake import late, locations
 from stanmake.cli.project import enter_folder_of
 from stanmake.cli.telling import tell
 from stanmake.errors import STOPPING, UserError, suggest
-from stanmake.terminal import complain, say
+from stanmake.terminal import complain, say, tell_caller
 from stanmake.workflow import chain_store, layout, process
-from stanmake.workflow.outline import Outline, current_outline
+from stanmake.workflow.outline import Outline
+from stanmake.workflow.outline_cache import current_outline
 from stanmake.workflow.plan import StudyFiles, last_plan
+from stanmake.workflow.results_folder import ResultsFolder
 from stanmake.workflow.snakemake_internals import run_in_this_process
 
 PATH_OPTIONS = ("--profile", "--workflow-profile", "--snakefile", "-s")
@@ -54,6 +56,9 @@ def run(arguments: list[str]) -> int:
         return int(not succeeded)
     studies = _studies_asked_for(outline, options.targets or [])
     tell(studies, Path(os.path.relpath(Path.cwd(), start)))
+    for name, study in studies.items():
+        if ResultsFolder(name, study).holds(*study.keys):
+            tell_caller(study=name)
     if reminder := chain_store.reminder(outline.study_file, outline.entries):
         say(reminder)
     failures = [f"{name}: {line}" for name, study in studies.items() if (line := study.failure())]
@@ -89,13 +94,19 @@ def _sorted_out(arguments: list[str]) -> tuple[str, list[str]]:
             rest += [option, _path_option(option, value)]
         elif rest and rest[-1] in PATH_OPTIONS:
             rest.append(_path_option(rest[-1], argument))
-        elif file is None and argument.lower().endswith((".yaml", ".yml")) and "=" not in argument:
+        elif file is None and _is_study_file(argument):
             if rest[-1:] in (["--configfile"], ["--configfiles"]):
                 rest.pop()
             file = argument
         else:
             rest.append(argument)
     return file or "config.yaml", rest
+
+
+def _is_study_file(argument: str) -> bool:
+    """As opposed to a setting such as key=other.yaml."""
+    is_setting = "=" in argument and not Path(argument).is_file()
+    return argument.lower().endswith((".yaml", ".yml")) and not is_setting
 
 
 def _path_option(option: str, value: str) -> str:

@@ -4,13 +4,13 @@ import platform
 from functools import cache
 from importlib import metadata
 
-from stanmake import __version__
 from stanmake.analysis.comparison import scored_models
 from stanmake.analysis.results import Results
 from stanmake.errors import counted, listing
 from stanmake.report.references import REFERENCES
 from stanmake.report.wording import percent
 from stanmake.toolchain import toolchain
+from stanmake.version import __version__
 
 LIBRARIES = ("snakemake", "cmdstanpy", "arviz-stats", "numpy", "scipy", "pandas")
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from stanmake import late
-from stanmake.data.table import Table
+from stanmake.data.table import Table, plain_columns
 from stanmake.errors import UserError, suggest
 from stanmake.saved.contents import netcdf_name, refuse_later_format
 
@@ -95,4 +95,4 @@ def _as_frame(rows: Any) -> pd.DataFrame:
         raise UserError(f"the rows to predict are not a table: {error}") from None
     if len(frame) == 0:
         raise UserError("there are no rows to predict.")
-    return with_table_types(frame)
+    return plain_columns(frame)

@@ -29,6 +29,7 @@ CHAIN = f"{OF_STUDY}/{{fit}}/chain-{{number}}"
 REFITS = f"{OF_STUDY}/{{fit}}/refits-{{method}}-{{number}}"
 # Never made: asking for it runs the rule that reports failed fits.
 VERDICT = f"{WORK}/verdict"
+NOWHERE = f"{WORK}/not-an-output-of-stanmake"
 
 LOGS = f"{WORK}/logs"
 STORE = Path(WORK, "store")

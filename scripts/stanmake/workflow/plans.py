@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from snakemake.exceptions import WorkflowError
-
 from stanmake import files, late
 from stanmake.engine.executables import starts
 from stanmake.saved.contents import read_contents
@@ -67,7 +65,7 @@ class Plans:
         makers = internals.makers(self.workflow, path)
         if maker is None or any(name not in PUBLISHERS for name in makers):
             return bool(makers)
-        return bool(makers) and maker is not entry and not self._is_users(path)
+        return bool(makers) and maker is not entry and not self.is_users(path)
 
     def _awaits_rules(self, entry: Entry) -> bool:
         if entry.name not in self._awaiting:
@@ -130,8 +128,8 @@ class Plans:
         path = pattern.format(**wildcards)
         if pattern == layout.PROGRAM:
             return self.with_program(path).tasks[path]
-        if pattern in PUBLISHERS.values() and self._is_users(path):
-            raise WorkflowError(f"{path} is not one of stanmake's outputs.")
+        if self.is_users(path):
+            return None
         return self.awaited(self.entry(wildcards.study)).tasks.get(path)
 
     def with_program(self, program: str) -> Plan:
@@ -141,9 +139,9 @@ class Plans:
             plans = [plan for e in self.outline.entries.values() if (plan := last_plan(e))]
         return next(plan for plan in plans if program in plan.programs)
 
-    def _is_users(self, path: str) -> bool:
+    def is_users(self, path: str) -> bool:
         """Whether a path in a study's folder is a file of the user's, or made by their rule."""
-        if not self.is_main:
+        if not self.is_main or path.startswith(layout.WORK):
             return False
         if any(name not in PUBLISHERS for name in internals.makers(self.workflow, path)):
             return True

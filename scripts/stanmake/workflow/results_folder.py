@@ -51,10 +51,11 @@ class ResultsFolder:
         present = (name for name in self.keys if (self.path / name).exists())
         return [str(self.path / name) for name in present if not is_current(name)]
 
-    def holds(self, path: str) -> bool:
-        """Whether an output has been made for the study as it is now."""
-        name = self._inside(path)
-        return self._recorded().get(name, Output()).key == self.keys[name] and Path(path).exists()
+    def holds(self, *paths: str) -> bool:
+        """Whether any of these outputs has been made for the study as it is now."""
+        recorded = self._recorded()
+        present = (self._inside(path) for path in paths if Path(path).exists())
+        return any(recorded.get(name, Output()).key == self.keys[name] for name in present)
 
     def claim(self) -> str:
         """Make it safe for jobs to replace their outputs. Returns a note if files were moved."""

@@ -22,7 +22,8 @@ from stanmake.terminal import exit_on_mistakes, explained
 from stanmake.workflow import layout, process, working_files
 from stanmake.workflow import snakemake_internals as internals
 from stanmake.workflow.job import Job, Log, Shared
-from stanmake.workflow.outline import Outline, current_outline
+from stanmake.workflow.outline import Outline
+from stanmake.workflow.outline_cache import current_outline
 from stanmake.workflow.plan import Plan, Task, prepared_folder
 from stanmake.workflow.plans import PREPARE, Plans
 from stanmake.workflow.results_folder import ResultsFolder
@@ -102,6 +103,9 @@ class Work:
         """The prepared data and models that the job for `pattern` works on."""
 
         def folder(wildcards: Any) -> str:
+            if self.plans.is_users(pattern.format(**wildcards)):
+                # For want of this input, Snakemake leaves the path to the user.
+                return layout.NOWHERE
             task = self.plans.task(pattern, wildcards)
             path = prepared_folder(self.plans.entry(task.study if task else wildcards.study))
             # The plan's keys say which jobs a new preparation touches.

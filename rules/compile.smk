@@ -5,10 +5,12 @@ rule compile_model:
     output:
         program=layout.PROGRAM,
     log:
-        layout.LOGS + "/compile_model-{program}.log",
+        layout.LOGS + "/{study}/compile_model-{program}.log",
     wildcard_constraints:
+        study=work.outline.study_pattern(),
         program="[0-9a-f]+",
     priority: 30
     localrule: True
+    threads: work.compiler_threads
     run:
         work.run(steps.compile_model, input, output, log, wildcards)

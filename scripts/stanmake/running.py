@@ -125,9 +125,8 @@ def _written(content: Mapping[str, Any]) -> Path:
     """One file for each set of studies, so that `stanmake clean` knows their chains as in use."""
     plain = _plain(content)
     names = plain.get("studies")
-    path = (
-        locations.MAPPINGS / f"{files.digest(list(names) if isinstance(names, dict) else [])}.yaml"
-    )
+    key = files.digest(list(names) if isinstance(names, dict) else [])
+    path = locations.MAPPINGS / f"{key}.yaml"
     files.write_text(path, _as_yaml(plain))
     return path
 

@@ -101,7 +101,7 @@ def test_two_projects_compile_the_same_program_at_once(tmp_path):
     outputs = [run.communicate(timeout=600)[0] for run in runs]
     assert [run.returncode for run in runs] == [0, 0], outputs
     assert projects[0].all_tables() == projects[1].all_tables()
-    assert "stanc --name" in made(projects[0], ".stanmake/logs/compile_model-*")[0].read_text()
+    assert "stanc --name" in made(projects[0], ".stanmake/logs/s/compile_model-*")[0].read_text()
 
 
 def test_a_failing_study_does_not_stop_the_others(project):

@@ -279,13 +279,14 @@ def garbled(path):
         ("fits/**/*", garbled),
         ("prepared/s/*", garbled),
         ("store/*/chain-1*", garbled),
-        ("programs/*", lambda path: path.chmod(0o644)),
-        ("programs/*", lambda path: path.write_bytes(b"\xcf\xfa\xed\xfe from a Mac")),
+        ("programs/s/*", lambda path: path.chmod(0o644)),
+        ("programs/s/*", lambda path: path.write_bytes(b"\xcf\xfa\xed\xfe from a Mac")),
     ],
 )
 def test_damaged_working_files_are_made_again(project, pattern, damage):
     before = project.table("parameters")
-    damaged = [path for path in (project / "results/.stanmake").glob(pattern) if path.is_file()]
+    found = (project / "results/.stanmake").glob(pattern)
+    damaged = [path for path in found if path.is_file() and path.stat().st_size]
     assert damaged
     for path in damaged:
         damage(path)

@@ -59,7 +59,7 @@ def test_logs_say_what_happened_in_stans_own_words(project):
     logs = project / "results/.stanmake/logs"
     kept = (line_data()["x"] > -1).sum()
     assert f"filter: x > -1: {kept} rows" in (logs / "s/prepare_data.log").read_text()
-    assert "gaussian.stan" in next(logs.glob("compile_model-*.log")).read_text()
+    assert "gaussian.stan" in next(logs.glob("s/compile_model-*.log")).read_text()
     for source in ("was sampled", "was found in the store"):
         sampling = (logs / "s/sample-m.log").read_text()
         assert f"chain 2 {source}" in sampling and "Iteration: 900 / 900" in sampling

@@ -84,7 +84,8 @@ class FitJobs:
 
     def _add_sampling(self) -> None:
         key = build_key(self.fit.model.program)
-        program = self.files.stages["program"] = layout.PROGRAM.format(program=key)
+        program = layout.PROGRAM.format(study=self.study.parent or self.study.name, program=key)
+        self.files.stages["program"] = program
         if program not in self.plan.programs:
             self.plan.programs.append(program)
             self.plan.tasks[program] = Task(self.study.name, key, [program], self.fit.name)

@@ -17,7 +17,7 @@ REPLACED = Path(RESULTS, ".replaced")
 
 # What jobs hand to each other. All of it can be made again without sampling.
 PREPARED = f"{WORK}/prepared/{{study}}"
-PROGRAM = f"{WORK}/programs/{{program}}"
+PROGRAM = f"{WORK}/programs/{{study}}/{{program}}"
 OF_STUDY = f"{WORK}/fits/{{study}}"
 DRAWS = f"{OF_STUDY}/{{fit}}/draws"
 VARIANT_DRAWS = f"{OF_STUDY}/{{fit}}/variant"

@@ -126,18 +126,9 @@ class Plans:
     def task(self, pattern: str, wildcards: Any) -> Task | None:
         """None for a path that the study does not make, whose job then says so."""
         path = pattern.format(**wildcards)
-        if pattern == layout.PROGRAM:
-            return self.with_program(path).tasks[path]
         if self.is_users(path):
             return None
         return self.awaited(self.entry(wildcards.study)).tasks.get(path)
-
-    def with_program(self, program: str) -> Plan:
-        """Studies share programs, so the first that uses one has it compiled."""
-        plans = [plan for _, plan in self._in_use.values()]
-        if not self.is_main:
-            plans = [plan for e in self.outline.entries.values() if (plan := last_plan(e))]
-        return next(plan for plan in plans if program in plan.programs)
 
     def is_users(self, path: str) -> bool:
         """Whether a path in a study's folder is a file of the user's, or made by their rule."""

@@ -31,6 +31,9 @@ def prepare_data(
         for note in own.notes:
             log(f"{name}: {note}")
         log(f"{name}: {counted(len(study.table), 'row')} for {', '.join(study.fits)}")
+    for program in Path(layout.PROGRAM.format(study=entry, program="")).glob("*"):
+        if str(program) not in plan.programs:
+            program.unlink()
     chain_store.record(planner.outline.study_file, entry, plan)
     working_files.save(layout.plan_file(folder), planner.outline.entries[entry].key, plan)
     return plan

@@ -51,6 +51,7 @@ class Work:
             # A spawned job keeps to its run, whatever has been edited since.
             self.outline, self.download_again = files.load(layout.RUNNING)
         self._lock: Any = None
+        self._compilers: dict[str, str] = {}
         self._preparing = threading.Lock()
         self.plans = Plans(workflow, checkpoints, self.outline, self.shared)
 
@@ -107,7 +108,7 @@ class Work:
                 # For want of this input, Snakemake leaves the path to the user.
                 return layout.NOWHERE
             task = self.plans.task(pattern, wildcards)
-            path = prepared_folder(self.plans.entry(task.study if task else wildcards.study))
+            path = prepared_folder(self.plans.entry(wildcards.study))
             # The plan's keys say which jobs a new preparation touches.
             return path if task and self.plans.is_outdated(task) else ancient(path)
 
@@ -143,6 +144,12 @@ class Work:
     def threads(self, pattern: str) -> Callable[[Any], int]:
         return lambda wildcards: (self.plans.task(pattern, wildcards) or NO_TASK).threads
 
+    def compiler_threads(self, wildcards: Any) -> int:
+        """Of the studies that share a program, one compiles it, and the others only wait."""
+        return int(
+            self._compilers.setdefault(wildcards.program, wildcards.study) == wildcards.study
+        )
+
     def resources(self, pattern: str) -> dict[str, Callable[..., int]]:
         """Memory and time, doubled on each retry."""
 
@@ -176,10 +183,7 @@ class Work:
         path, names = str(output[0]), dict(wildcards.items())
         about = ": ".join(names[name] for name in ("study", "fit") if name in names)
         with _reported(log[0], about) as own_log:
-            if "program" in names:
-                plan = self.plans.with_program(path)
-            else:
-                plan = self.plans.prepared(self.plans.entry(names["study"]))
+            plan = self.plans.prepared(self.plans.entry(names["study"]))
             if path not in plan.tasks:
                 raise UserError(f"nothing makes '{path}'. {suggest(path, plan.target('all'))}")
             task = plan.tasks[path]

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 
 import pytest
 
@@ -74,3 +75,8 @@ def test_links_lead_somewhere(path):
             assert anchor in [
                 re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings
             ]
+
+
+def test_the_python_page(project):
+    project.write("example.py", blocks("python.md", "python")[0][1] + "print(study)\n")
+    assert "The sampler worked" in project.call("example.py", command=[sys.executable])

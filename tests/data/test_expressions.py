@@ -4,6 +4,7 @@ import pytest
 
 from stanmake.data.expressions import as_column, evaluate, parse
 from stanmake.data.functions import DrawScope, GroupedScope, TableScope
+from stanmake.data.levels import find_level
 from stanmake.data.table import Table
 from stanmake.errors import UserError
 
@@ -78,7 +79,9 @@ def test_values(text, expected):
         ("a = 1", "write =="),
         ("a[0]", "from 1 to 4"),
         ("kind + 1", "holds text"),
-        ("kind == 2", "text with a number"),
+        ("kind == 2", "no level '2'"),
+        ("kind > 2", "text with a number"),
+        ("a == 'p2'", "text with a number"),
         ("kind != 'p3'", "'kind' has no level 'p3'"),
         ("kind in ['p2', 'q']", "no level 'q'"),
         ("kind > 'p2'", "has no order"),
@@ -137,6 +140,27 @@ def test_a_date_may_be_typed_as_in_the_file(text, expected):
 def test_a_date_that_would_filter_wrongly_is_refused(text, words):
     with pytest.raises(UserError, match=words):
         as_column(parse(text), TableScope(DATED))
+
+
+def test_labels_made_of_digits_compare_with_numbers():
+    frame = pd.DataFrame({"plot": ["1.1", "1.10", "03", "2b"], "year": [2005, 2006, 2005, 2007]})
+    scope = TableScope(Table(frame))
+    for text, expected in {
+        "plot == 3": [0, 0, 1, 0],
+        "plot %in% c(3, '2b')": [0, 0, 1, 1],
+        "plot != '1.10'": [1, 0, 1, 1],
+        "year == '2005'": [1, 0, 1, 0],
+    }.items():
+        assert list(as_column(parse(text), scope)) == expected
+    with pytest.raises(UserError, match="Put it in quotes"):
+        as_column(parse("plot == 1.10"), scope)
+
+
+def test_a_level_is_found_as_spelt_or_else_as_the_same_number():
+    levels = ["0.5", "1.1", "1.10", "2"]
+    assert [find_level(wanted, levels, "plot") for wanted in ("0.50", "1.10", "2.0")] == [0, 2, 3]
+    with pytest.raises(UserError, match="no level"):
+        find_level("1.100", levels, "plot")
 
 
 def test_a_subset_may_name_a_level_that_only_the_whole_table_has():

@@ -289,7 +289,7 @@ def test_which_numbers_are_labels(right, is_factor):
 
 
 def test_an_ordinal_scale_keeps_unused_levels_and_ignores_reference():
-    settings = Settings(levels={"r": [1, 2, 3, 4]}, reference={"r": 4})
+    settings = Settings(levels={"r": ["1.0", 2, 3, 4]}, reference={"r": 4})
     values = np.array([4, 1, 2])
     assert scale_levels(values, "r", settings) == ["1", "2", "3", "4"]
     assert ordered_levels(values, "r", settings) == ["4", "1", "2"]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanmake.data.levels import equal_numbers, label
 from stanmake.data.read_dates import date_readings
 from stanmake.errors import UserError, shorten, suggest
 
@@ -51,13 +52,15 @@ def _refuse_unordered(texts: list[str]) -> None:
 
 
 def spelled_as(typed: Any, levels: list[str]) -> Any:
-    """Typed text in the spelling of a column that has these levels."""
+    """Typed text or numbers in the spelling of a column that has these levels."""
     known, folded = set(levels), {level.casefold(): level for level in levels}
     has_dates = bool(levels) and all(map(DAY.fullmatch, levels))
 
     def respell(text: Any) -> Any:
-        if text in known or not isinstance(text, str):
+        if text in known or pd.isna(text):
             return text
+        if not isinstance(text, str):
+            return _numbered_level(text, levels)
         if has_dates:
             day = iso_date(text)
             return f"{day} 00:00:00" if len(day) == 10 < len(levels[0]) else day
@@ -65,6 +68,13 @@ def spelled_as(typed: Any, levels: list[str]) -> Any:
         return folded.get(tidy.casefold(), text) if len(folded) == len(known) else text
 
     return np.frompyfunc(respell, 1, 1)(typed)
+
+
+def _numbered_level(number: float, levels: list[str]) -> str:
+    found = [levels[index] for index in equal_numbers(number, levels)]
+    if len(found) > 1:
+        raise UserError(f"{label(number)} may be '{found[0]}' or '{found[1]}'. Put it in quotes.")
+    return found[0] if found else label(number)
 
 
 def iso_date(text: str) -> str:

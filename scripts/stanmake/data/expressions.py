@@ -30,6 +30,7 @@ from stanmake.data.functions import (
     is_text,
     names_a_column,
 )
+from stanmake.data.levels import as_number
 from stanmake.data.nodes import Call, Constant, Name, Node, flag, function_name, parts_of, walk
 from stanmake.data.parser import read_tree
 from stanmake.errors import UserError, shorten, suggest
@@ -192,10 +193,17 @@ class _Evaluator:
         if node.function in ("==", "!="):
             self.refuse_doubtful_truths(node.arguments[1:])
         left, right = map(self.value, node.arguments)
+        first, second = node.arguments
+        # As in R, the label "3" equals the number 3.
+        if node.function not in ORDERINGS and not names_in(second):
+            if is_text(left) and not is_text(right) and isinstance(first, Name):
+                right = np.asarray(right, dtype=object)
+            elif is_text(right) and not is_text(left):
+                numbers = np.vectorize(as_number, otypes=[float])(right)
+                right = right if np.isnan(numbers).any() else numbers
         if is_text(left) != is_text(right):
             raise UserError(f"{node} compares text with a number. Check the quotes.")
         if is_text(left):
-            first, second = node.arguments
             left, right = np.asarray(left, dtype=object), np.asarray(right, dtype=object)
             if not names_in(second):
                 right = self.respelled(right, first, left, node.function)

@@ -33,11 +33,31 @@ def encode(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
     return rank[codes], [label(distinct[index]) for index in order]
 
 
+def as_number(text: Any) -> float:
+    """NaN for text that is no number."""
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
+
+
+def equal_numbers(wanted: Any, levels: Sequence[str]) -> list[int]:
+    """The levels that are the same number, however it is spelt: 0.50 is 0.5."""
+    number = as_number(wanted)
+    return [index for index, level in enumerate(levels) if as_number(level) == number]
+
+
+def matching_levels(text: str, levels: Sequence[str]) -> list[int]:
+    """The levels that differ from it by letter case alone, or else are the same number."""
+    alike = [index for index, level in enumerate(levels) if level.casefold() == text.casefold()]
+    return alike or equal_numbers(text, levels)
+
+
 def find_level(wanted: Any, levels: Sequence[str], column: str) -> int:
     text = " ".join(label(wanted).split())
     if text in levels:
         return levels.index(text)
-    alike = [index for index, level in enumerate(levels) if level.casefold() == text.casefold()]
+    alike = matching_levels(text, levels)
     if len(alike) != 1:
         raise UserError(f"'{column}' has no level '{text}'. {suggest(text, levels)}")
     return alike[0]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from stanmake.data.expressions import evaluate, is_summary, names_in
 from stanmake.data.functions import LABELLING, TableScope, is_text
-from stanmake.data.levels import encode, find_level, label, recode
+from stanmake.data.levels import encode, find_level, label, matching_levels, recode
 from stanmake.data.nodes import Call, Constant, Name, Node, flag, function_name, parts_of, walk
 from stanmake.data.table import Table, same_name
 from stanmake.errors import UserError, listing
@@ -32,14 +32,20 @@ def scale_levels(values: np.ndarray, column: str, settings: Settings) -> list[st
 def _declared_order(levels: list[str], column: str, settings: Settings) -> list[str]:
     if not (given := same_name(column, settings.levels)):
         return levels
-    known, folded = set(levels), {level.casefold(): level for level in levels}
-    typed = map(label, settings.levels[given])
-    wanted = [text if text in known else folded.get(text.casefold(), text) for text in typed]
+    wanted = [_spelt_as_in(label(level), levels) for level in settings.levels[given]]
     if absent := [level for level in levels if level not in wanted]:
         raise UserError(f"levels of '{column}' lacks {listing(absent)}. List every level.")
     if len(set(wanted)) < len(wanted):
         raise UserError(f"levels of '{column}' lists a level twice. List each once.")
     return wanted
+
+
+def _spelt_as_in(typed: str, levels: list[str]) -> str:
+    """A level that no row has stays as typed."""
+    if typed in levels:
+        return typed
+    found = matching_levels(typed, levels)
+    return levels[found[0]] if len(found) == 1 else typed
 
 
 def ordered_levels(values: np.ndarray, column: str, settings: Settings) -> list[str]:

@@ -2,21 +2,32 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stanmake.analysis.effect_plans import levels_of, predictor_named
 from stanmake.data.functions import is_text
 from stanmake.data.levels import encode, find_level, label
 from stanmake.data.table import Table, same_name
 from stanmake.errors import Mistakes, UserError
-from stanmake.models.base import Model, Outline, PredictorColumn
+from stanmake.models.base import CELLS_AT_ONCE, Draws, Model, Outline, PredictorColumn, draw_count
 from stanmake.study.load import StudyText
 from stanmake.study.schema import Span
 
 MOST_POINTS = 50_000
 POINTS_IN_RANGE = 50
 MOST_SHOWN = 12
+# Each sweep's rows hold every predictor, so a sweep for each of hundreds would be their square.
+MOST_SWEPT = 50
+
+
+@dataclass
+class Grid(Table):
+    """Rows to predict. A part of them remembers the whole, which `expected[1]` counts in."""
+
+    whole: pd.DataFrame | None = None
 
 
 @dataclass
@@ -36,7 +47,8 @@ class Sweep:
         )
         frame = pd.DataFrame(index=[0]) if crossed is None else crossed.to_frame(index=False)
         frame = pd.concat([frame, pd.DataFrame(self.held, index=frame.index)], axis=1)
-        return Table(frame.set_axis(frame.index + 1), "the grid", "point", case_matters=True)
+        frame = frame.set_axis(frame.index + 1)
+        return Grid(frame, "the grid", "point", case_matters=True, whole=frame)
 
     def name_point(self, point: int) -> str:
         at = np.unravel_index(point, [len(values) for values in self.axes.values()] or [1])
@@ -59,12 +71,24 @@ def own_groupings(outline: Outline, names: Iterable[str]) -> list[str]:
     ]
 
 
+def rows_at_once(model: Model, draws: Draws) -> int:
+    """Each call of `predict` has a cost for every predictor, so wide models take longer blocks."""
+    predictors = len(model.outline.columns)
+    cells = CELLS_AT_ONCE * min(2 + predictors // 25, 12)
+    return max(1, cells // max(draw_count(draws), 4 * predictors))
+
+
+def held_values(model: Model, table: Table) -> dict[str, Any]:
+    """Each predictor and offset at its mean or base level."""
+    return {
+        c.name: c.values[0] if c.is_category else float(table.values(c.name).mean())
+        for c in model.outline.columns
+    }
+
+
 def sweeps(model: Model, study: StudyText, table: Table) -> list[Sweep]:
     columns = {column.name: column for column in model.outline.columns}
-    typical = {
-        name: column.values[0] if column.is_category else float(table.values(name).mean())
-        for name, column in columns.items()
-    }
+    typical = held_values(model, table)
     groups = {name for grouping in model.outline.groupings for name in grouping.columns}
 
     def sweep(axes: dict[str, np.ndarray]) -> Sweep:
@@ -79,8 +103,8 @@ def sweeps(model: Model, study: StudyText, table: Table) -> list[Sweep]:
         return Sweep(axes, categories, held, _shown(axes, categories, study))
 
     if study.settings.predict.grid:
-        return [sweep(given_axes(study, table))]
-    swept = [column for column in columns.values() if not column.is_held]
+        return [sweep(given_axes(study, table, model.outline))]
+    swept = [column for column in columns.values() if not column.is_held][:MOST_SWEPT]
     return [sweep({c.name: _default_axis(c, table, study)}) for c in swept] or [sweep({})]
 
 
@@ -100,12 +124,17 @@ def _with_shown(axis: np.ndarray, name: str, study: StudyText) -> np.ndarray:
     return np.union1d(axis, new) if new else axis
 
 
-def given_axes(study: StudyText, table: Table) -> dict[str, np.ndarray]:
+def given_axes(study: StudyText, table: Table, outline: Outline) -> dict[str, np.ndarray]:
     axes, mistakes = {}, Mistakes()
     for name, given in study.settings.predict.grid.items():
         with mistakes.at(study.written.locate("predict", "grid", name)):
             values = table.values(name, as_labels=True)
-            if is_text(values):
+            labels, own = levels_of(table, name) if given == ["all"] else ((), ())
+            # A level that is itself named `all` is taken to be meant.
+            if given == ["all"] and "all" not in labels:
+                column = predictor_named(outline, table.find(name))
+                axes[name] = np.array((column and column.values) or own, dtype=values.dtype)
+            elif is_text(values):
                 if isinstance(given, Span):
                     raise UserError(f"'{name}' is text, so list its levels.")
                 levels = encode(values)[1]

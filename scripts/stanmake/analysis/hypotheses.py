@@ -1,10 +1,14 @@
-"""Probabilities and summaries of expressions of parameters."""
+"""Probabilities and summaries of expressions of parameters and effects."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from stanmake.analysis.effect_names import named_effects
+from stanmake.analysis.effects import Estimate
+from stanmake.analysis.intervals import Interval
 from stanmake.analysis.study import FitPlan
 from stanmake.analysis.summaries import summarise
 from stanmake.data.expressions import evaluate, is_condition, is_true, parse
@@ -13,8 +17,19 @@ from stanmake.data.nodes import COMPARISONS, Call, Node, function_name, parts_of
 from stanmake.engine.diagnosis import monte_carlo_error
 from stanmake.engine.sampling import Fit
 from stanmake.errors import UserError
+from stanmake.models.base import Draws
 
-COLUMNS = ["hypothesis", "probability", "mcse", "mean", "lower", "upper", "expression", "bound"]
+COLUMNS = [
+    "hypothesis",
+    "probability",
+    "mcse",
+    "median",
+    "mean",
+    "lower",
+    "upper",
+    "expression",
+    "bound",
+]
 
 
 @dataclass
@@ -55,14 +70,24 @@ def _compared(tree: Node) -> Node | None:
     return None
 
 
-def fit_hypotheses(plan: FitPlan, fit: Fit) -> dict[str, Hypothesis]:
-    parameters = plan.model.named_values(fit.draws) if plan.hypotheses else {}
-    return {name: evaluate_hypothesis(text, parameters) for name, text in plan.hypotheses.items()}
+def fit_hypotheses(
+    plan: FitPlan, draws: Draws, estimates: Callable[[str], list[Estimate]]
+) -> dict[str, Hypothesis]:
+    """`estimates` gives an effect's, by its name."""
+    parameters = plan.model.named_values(draws) if plan.hypotheses else {}
+    return {
+        name: evaluate_hypothesis(
+            text, parameters | named_effects(text, parameters, plan.effects, estimates)
+        )
+        for name, text in plan.hypotheses.items()
+    }
 
 
-def hypothesis_table(plan: FitPlan, fit: Fit, interval: float) -> pd.DataFrame:
+def hypothesis_table(
+    plan: FitPlan, fit: Fit, tested: dict[str, Hypothesis], interval: Interval
+) -> pd.DataFrame:
     rows = []
-    for name, found in fit_hypotheses(plan, fit).items():
+    for name, found in tested.items():
         row: dict[str, object] = {"hypothesis": name, "expression": plan.hypotheses[name]}
         if found.values is not None:
             row |= summarise(found.values[None], interval).iloc[0].to_dict()

@@ -1,19 +1,28 @@
-"""Quantities on a grid, and the data on the same scales."""
+"""Quantities on a grid or for the rows of a file, and the data on the same scales."""
+
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
 
-from stanmake.analysis.grid import own_groupings
-from stanmake.analysis.study import FitPlan
-from stanmake.analysis.summaries import summarise
-from stanmake.data.expressions import evaluate, names_in, parse
+from stanmake.analysis.grid import Grid, rows_at_once
+from stanmake.analysis.intervals import Interval
+from stanmake.analysis.new_rows import by_own_groups
+from stanmake.analysis.study import FitPlan, Study
+from stanmake.analysis.summaries import VALUES, summarise
+from stanmake.data.expressions import evaluate, is_summary, names_in, parse
 from stanmake.data.functions import DrawScope, as_numbers
-from stanmake.data.table import Table
+from stanmake.data.nodes import Node, function_name, walk
+from stanmake.data.table import Table, same_name
 from stanmake.errors import UserError
-from stanmake.models.base import Draws, Model, draw_count, row_blocks
+from stanmake.models.base import Draws, Groups, Model, draw_count
 
-VALUES = ["mean", "sd", "lower", "median", "upper"]
-OWN_COLUMNS = {"fit", "quantity", "varies", "shown", *VALUES}
+# The intervals of one new observation; and, for new groups, of one such group's expected value.
+VALUE_COLUMNS = [*VALUES, "new_lower", "new_upper", "group_lower", "group_upper"]
+OWN_COLUMNS = {"fit", "quantity", "varies", "shown", *VALUE_COLUMNS}
+# A quantity that reads other points, as `expected - expected[1]`, needs all of them at once.
+MOST_JOINT_POINTS = 2000
+MOST_ROWS_SHOWN = 20
 
 
 def expected_names(model: Model) -> list[str]:
@@ -24,17 +33,47 @@ def quantity_names(model: Model, quantities: dict[str, str]) -> list[str]:
     return list(quantities) or expected_names(model)
 
 
+def _reads_other_points(tree: Node, expected: Collection[str]) -> bool:
+    picks = (node for node in walk(tree) if is_summary(node) or function_name(node) == "[")
+    return any(same_name(name, expected) for node in picks for name in names_in(node))
+
+
+def are_joint(model: Model, quantities: dict[str, str]) -> bool:
+    expected = expected_names(model)
+    return any(_reads_other_points(parse(t, expected), expected) for t in quantities.values())
+
+
+def _predicted(model: Model, draws: Draws, table: Table, of: str, groups: Groups) -> np.ndarray:
+    """Outcomes by rows by draws. A row that names an observed group gets that group's effects."""
+    count = len(expected_names(model)) if of == "expected" else 1
+    values = np.empty((count, len(table), draw_count(draws)))
+    are_new = "typical" if groups == "typical" else "new"
+    for own, rows in by_own_groups(model.outline, table, are_new):
+        part = table if len(rows) == len(table) else table.take(rows)
+        values[:, rows] = model.predict(part, draws, of, groups, own)
+    return values
+
+
 def quantity_draws(
-    model: Model, draws: Draws, grid: Table, quantities: dict[str, str]
+    model: Model, draws: Draws, grid: Table, quantities: dict[str, str], groups: Groups = "typical"
 ) -> dict[str, np.ndarray]:
     """Each quantity as points by draws."""
-    own = own_groupings(model.outline, grid.frame.columns)
-    means = model.predict(grid, draws, groups="typical", own=own)
-    shape = (len(grid), draw_count(draws))
-    values = dict(zip(expected_names(model), means.reshape(-1, *shape), strict=True))
+    if are_joint(model, quantities):
+        whole = grid.whole if isinstance(grid, Grid) and grid.whole is not None else grid.frame
+        if len(whole) > MOST_JOINT_POINTS:
+            raise UserError(
+                f"a quantity that reads other points may have {MOST_JOINT_POINTS:,} points, "
+                f"not {len(whole):,}. Thin the grid."
+            )
+        if not whole.index.equals(grid.frame.index):
+            everywhere = quantity_draws(model, draws, grid.holding(whole), quantities, groups)
+            places = whole.index.get_indexer(grid.frame.index)
+            return {name: values[places] for name, values in everywhere.items()}
+    means = _predicted(model, draws, grid, "expected", groups)
+    values = dict(zip(expected_names(model), means, strict=True))
     if not quantities:
         return values
-    scope = DrawScope(model.named_values(draws) | values)
+    scope, shape = DrawScope(model.named_values(draws) | values), means.shape[1:]
     found = {}
     for name, text in quantities.items():
         result = as_numbers(evaluate(parse(text, scope.values), scope), text)
@@ -44,38 +83,93 @@ def quantity_draws(
     return found
 
 
+def check_rows(fit: FitPlan, table: Table, groups: str) -> None:
+    """Refuses rows that cannot be predicted, before anything is sampled."""
+    for column in fit.model.outline.columns:
+        gaps = table.frame[table.find(column.name)].isna().to_numpy()
+        table.refuse(gaps, f"'{column.name}' has a gap. Fill it, or leave the row out.")
+    draws = fit.model.placeholder_draws()
+    _predicted(fit.model, draws, table, "expected", "averaged" if groups == "new" else "typical")
+
+
 def shown_draws(fit: FitPlan, draws: Draws, most: int = 60) -> dict[str, np.ndarray]:
     """The draws at the points that the report prints, named like p[speed=22]."""
     found: dict[str, np.ndarray] = {}
     for sweep in fit.sweeps:
-        points = np.flatnonzero(sweep.shown)[:most]
+        grid = sweep.table()
+        points = np.flatnonzero(sweep.shown & fit.support.covers(grid))[:most]
+        if not len(points):
+            continue
         for name, values in quantity_draws(
-            fit.model, draws, sweep.table().take(points), fit.quantities
+            fit.model, draws, grid.take(points), fit.quantities
         ).items():
             for point, row in zip(points.tolist(), values, strict=True):
                 found[f"{name}[{sweep.name_point(point)}]" if sweep.axes else name] = row
     return found
 
 
-def prediction_table(fit: FitPlan, draws: Draws, interval: float) -> pd.DataFrame:
+def prediction_rows(
+    fit: FitPlan,
+    draws: Draws,
+    table: Table,
+    interval: Interval,
+    groups: str = "typical",
+    quantities: dict[str, str] | None = None,
+) -> pd.DataFrame:
+    """Each quantity in turn, for each row. What the data cannot estimate is NaN."""
+    quantities = fit.quantities if quantities is None else quantities
+    size = len(table) if are_joint(fit.model, quantities) else rows_at_once(fit.model, draws)
+    blocks: dict[str, list[pd.DataFrame]] = {}
+    for start in range(0, len(table), size):
+        part = table.take(np.arange(start, min(start + size, len(table))))
+        for name, block in _summaries(fit.model, draws, part, quantities, interval, groups):
+            block.loc[~fit.support.covers(part)] = np.nan
+            blocks.setdefault(name, []).append(block.assign(quantity=name))
+    return pd.concat([block for own in blocks.values() for block in own], ignore_index=True)
+
+
+def _summaries(
+    model: Model,
+    draws: Draws,
+    table: Table,
+    quantities: dict[str, str],
+    interval: Interval,
+    groups: str,
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    are_new = groups == "new" and bool(model.outline.groupings)
+    central = quantity_draws(model, draws, table, quantities, "averaged" if are_new else "typical")
+    in_group = quantity_draws(model, draws, table, quantities, "new") if are_new else {}
+    observed = {}
+    if not model.outline.outcomes:
+        new = _predicted(
+            model, draws, table, "observation_per_trial", "new" if are_new else "typical"
+        )
+        observed = _pointwise(model, quantities, new)
+    for name, values in central.items():
+        block = summarise(values, interval)[VALUES].assign(new_lower=np.nan, new_upper=np.nan)
+        with np.errstate(all="ignore"):
+            if name in observed:
+                block["new_lower"], block["new_upper"] = interval.bounds(observed[name], True)
+            if name in in_group:
+                block["group_lower"], block["group_upper"] = interval.bounds(in_group[name])
+        yield name, block
+
+
+def prediction_table(study: Study, fit: FitPlan, draws: Draws) -> pd.DataFrame:
+    if not fit.sweeps:
+        return pd.DataFrame(columns=["quantity", *VALUES, "varies", "shown"])
+    if study.new_rows is None:
+        grids = [(sweep.table(), " x ".join(sweep.axes), sweep.shown) for sweep in fit.sweeps]
+    else:
+        grids = [(study.new_rows, "", np.arange(len(study.new_rows)) < MOST_ROWS_SHOWN)]
     parts = []
-    for sweep in fit.sweeps:
-        grid = sweep.table()
-        by_quantity: dict[str, list[pd.DataFrame]] = {}
-        for points in row_blocks(np.arange(len(grid)), draws):
-            for name, values in quantity_draws(
-                fit.model, draws, grid.take(points), fit.quantities
-            ).items():
-                by_quantity.setdefault(name, []).append(summarise(values, interval)[VALUES])
-        keys = grid.frame.reset_index(drop=True).rename(columns=column_name)
-        for name, blocks in by_quantity.items():
-            marks = {"quantity": name, "varies": " x ".join(sweep.axes), "shown": sweep.shown}
-            parts.append(
-                pd.concat([keys, pd.concat(blocks, ignore_index=True)], axis=1).assign(**marks)
-            )
-    return (
-        pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=sorted(OWN_COLUMNS))
-    )
+    for grid, varies, shown in grids:
+        values = prediction_rows(fit, draws, grid, study.interval, study.settings.predict.groups)
+        points = np.arange(len(values)) % len(grid)
+        keys = grid.frame.iloc[points].reset_index(drop=True).rename(columns=column_name)
+        marks = pd.DataFrame({"varies": varies, "shown": shown[points]})
+        parts.append(pd.concat([keys, values, marks], axis=1))
+    return pd.concat(parts, ignore_index=True)
 
 
 def column_name(predictor: str) -> str:
@@ -83,12 +177,18 @@ def column_name(predictor: str) -> str:
 
 
 def observed_quantities(model: Model, quantities: dict[str, str]) -> dict[str, np.ndarray]:
-    """Each row's own value of the quantities that are functions of `expected` alone."""
-    seen = np.atleast_2d(model.observations().values)
-    values = dict(zip(expected_names(model), seen, strict=True))
-    trees = {name: parse(text, values) for name, text in quantities.items()}
-    own = {name: tree for name, tree in trees.items() if set() < set(names_in(tree)) <= set(values)}
-    found = {
-        name: np.asarray(evaluate(tree, DrawScope(values)), float) for name, tree in own.items()
-    }
+    """Each row's own value of the quantities that are functions of its `expected` alone."""
+    return _pointwise(model, quantities, np.atleast_2d(model.observations().values))
+
+
+def _pointwise(
+    model: Model, quantities: dict[str, str], responses: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Such quantities, with responses in the place of `expected`."""
+    values = dict(zip(expected_names(model), responses, strict=True))
+    found = {}
+    for name, text in quantities.items():
+        tree = parse(text, values)
+        if set() < set(names_in(tree)) <= set(values) and not _reads_other_points(tree, values):
+            found[name] = np.asarray(evaluate(tree, DrawScope(values)), float)
     return found if quantities else values

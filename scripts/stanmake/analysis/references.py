@@ -2,13 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+
+import pandas as pd
 
 from stanmake.analysis.comparison import scored_models
+from stanmake.analysis.effect_names import named_effects
+from stanmake.analysis.effect_plans import asked_effect, default_effects, used_columns
+from stanmake.analysis.effects import Estimate, estimate_effects
 from stanmake.analysis.folds import splits
 from stanmake.analysis.grid import sweeps
 from stanmake.analysis.hypotheses import evaluate_hypothesis
-from stanmake.analysis.predictions import quantity_draws, quantity_names
-from stanmake.analysis.study import Study
+from stanmake.analysis.new_rows import read_new_rows
+from stanmake.analysis.predictions import check_rows, quantity_draws, quantity_names
+from stanmake.analysis.study import FitPlan, Study
+from stanmake.analysis.support import Support
 from stanmake.analysis.two_samples import samples
 from stanmake.data.table import Table
 from stanmake.errors import Mistakes, UserError, suggest
@@ -22,6 +30,7 @@ def check_references(
     study: Study, text: StudyText, fits: list[FitSettings], mistakes: Mistakes
 ) -> None:
     _check_priors(study, fits, mistakes)
+    _plan_effects(study, text, mistakes)
     _check_predictions(study, text, mistakes)
     _check_hypotheses(study, text, mistakes)
     for name, test in study.settings.tests.items():
@@ -66,22 +75,72 @@ def _check_priors(study: Study, fits: list[FitSettings], mistakes: Mistakes) -> 
         )
 
 
+def _plan_effects(study: Study, text: StudyText, mistakes: Mistakes) -> None:
+    """An entry of `effects` goes to every fit that has its columns, and one fit must."""
+    formulas = [fit for fit in study.fits.values() if fit.model.can_predict]
+    for fit in formulas:
+        fit.support = Support.of(fit.model, study.table)
+        fit.effects = default_effects(fit.model, study.table)
+    for name, settings in study.settings.effects.items():
+        with mistakes.at(text.written.locate("effects", name)):
+            if not formulas:
+                raise UserError("effects need a formula model. Use hypotheses instead.")
+            errors, used = [], set[str]()
+            for fit in formulas:
+                try:
+                    fit.effects[name] = asked_effect(name, settings, fit.model, study.table)
+                    used.update(used_columns(fit.model.outline))
+                except UserError as error:
+                    errors.append(error)
+                    fit.effects.pop(name, None)
+            if len(errors) == len(formulas):
+                raise errors[0]
+            for column in (
+                column for column in settings.at if study.table.find(column) not in used
+            ):
+                raise UserError(f"no model uses '{column}'. {suggest(column, sorted(used))}")
+            _refuse_if_never_estimable(study, name)
+
+
+def _trial_estimates(study: Study, fit: FitPlan, effect: str) -> list[Estimate]:
+    draws = fit.model.placeholder_draws()
+    return estimate_effects(fit, study.table, draws, [fit.effects[effect]])[effect]
+
+
+def _refuse_if_never_estimable(study: Study, effect: str) -> None:
+    fault = ""
+    for fit in (fit for fit in study.fits.values() if effect in fit.effects):
+        estimates = _trial_estimates(study, fit, effect)
+        if any(estimate.is_estimable for estimate in estimates):
+            return
+        fault = fault or estimates[0].fault
+    raise UserError(f"the data cannot estimate this effect: {fault}.")
+
+
 def _check_predictions(study: Study, text: StudyText, mistakes: Mistakes) -> None:
     predict, locate = study.settings.predict, text.written.locate
     formulas = [(f, f.model) for f in study.fits.values() if f.model.can_predict]
     if not formulas and predict.model_fields_set:
         mistakes.add(locate("predict"), "predict needs a formula model. Use hypotheses instead.")
     before = len(mistakes.messages)
+    if predict.data and formulas:
+        with mistakes.at(locate("predict", "data")):
+            study.new_rows = read_new_rows(predict.data, text.written["predict"])
+            for fit, _ in formulas:
+                check_rows(fit, study.new_rows, predict.groups)
     failures: dict[str, list[UserError]] = {name: [] for name in predict.quantities}
     for fit, model in formulas:
         with mistakes.at(locate("predict", "grid") if predict.grid else locate("predict", "show")):
             fit.sweeps = sweeps(model, text, study.table)
             draws = model.placeholder_draws()
-            for sweep in fit.sweeps:
-                quantity_draws(model, draws, sweep.table(), {})
+            grids = [sweep.table() for sweep in fit.sweeps]
+            together = pd.concat([grid.frame for grid in grids])
+            check_rows(fit, grids[0].holding(together), predict.groups)
+            rows = grids if study.new_rows is None else [study.new_rows, *grids]
             for name, expression in predict.quantities.items():
                 try:
-                    quantity_draws(model, draws, fit.sweeps[0].table(), {name: expression})
+                    for grid in (rows[0], min(rows, key=len)):
+                        quantity_draws(model, draws, grid, {name: expression})
                     fit.quantities[name] = expression
                 except UserError as error:
                     failures[name].append(error)
@@ -118,7 +177,9 @@ def _check_hypotheses(study: Study, text: StudyText, mistakes: Mistakes) -> None
         values = fit.model.named_values(draws)
         for name, expression in hypotheses.items():
             try:
-                evaluate_hypothesis(expression, values)
+                estimates = partial(_trial_estimates, study, fit)
+                effects = named_effects(expression, values, fit.effects, estimates)
+                evaluate_hypothesis(expression, values | effects)
                 fit.hypotheses[name] = expression
             except UserError as error:
                 failures[name].append(error)

@@ -1,5 +1,6 @@
 """All that has been worked out for a study, as the tables that users get."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmake.analysis import calibration, comparison, predictions, summaries
-from stanmake.analysis.hypotheses import hypothesis_table
+from stanmake.analysis import calibration, comparison, effects, predictions, summaries, variance
+from stanmake.analysis.hypotheses import Hypothesis, fit_hypotheses, hypothesis_table
+from stanmake.analysis.intervals import Interval
 from stanmake.analysis.predictive import PredictiveCheck, check_table
 from stanmake.analysis.prior_checks import PriorCheck
 from stanmake.analysis.refits import Scores
@@ -31,7 +33,8 @@ class Results:
     study: Study
     # Gives what a stage made for a fit, or None if the stage does not apply to it.
     read: Callable[[str, str], Any]
-    _tables: dict[tuple[str, str], pd.DataFrame] = field(default_factory=dict)
+    # What has been worked out, by its kind and fit. All jobs of a study share it.
+    _memo: dict[tuple[str, ...], Any] = field(default_factory=dict)
 
     def fit(self, name: str) -> Fit:
         return self.read("fit", name)
@@ -62,6 +65,14 @@ class Results:
         """A fit's parameters, without those of single groups."""
         return list(self.study.fits[name].model.parameters(self.fit(name).draws, effects=False))
 
+    def estimates(self, fit: str, effect: str) -> list[effects.Estimate]:
+        """One effect's means, contrasts and slopes."""
+        return self._estimates(self.study.fits[fit])[effect]
+
+    def hypotheses(self, fit: str) -> dict[str, Hypothesis]:
+        plan, draws = self.study.fits[fit], self.fit(fit).draws
+        return fit_hypotheses(plan, draws, partial(self.estimates, fit))
+
     def table(self, name: str, *fits: str) -> pd.DataFrame:
         """A whole table; or the part of some fits, which needs no other fit to be finished."""
         if name in ("comparison", "pointwise", "tests", "calibration", "observed"):
@@ -76,17 +87,20 @@ class Results:
         table = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
         if name == "predictions":
             keys = [key for key in table if key not in predictions.OWN_COLUMNS]
-            return table[["fit", "quantity", *keys, *predictions.VALUES, "varies", "shown"]]
+            values = [column for column in predictions.VALUE_COLUMNS if column in table]
+            return table[["fit", "quantity", *keys, *values, "varies", "shown"]]
         return table[["fit", *table.columns.drop("fit")]]
 
-    def _cached(self, name: str, fit: str, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-        if (name, fit) not in self._tables:
-            self._tables[name, fit] = make()
-        return self._tables[name, fit]
+    def _cached[T](self, name: str, fit: str, make: Callable[[], T]) -> T:
+        """Jobs that want the same thing at once take turns, so that it is made only once."""
+        with self._memo.setdefault(("turn", name, fit), threading.Lock()):
+            if (name, fit) not in self._memo:
+                self._memo[name, fit] = make()
+        return self._memo[name, fit]
 
     @property
-    def _interval(self) -> float:
-        return self.study.settings.interval
+    def _interval(self) -> Interval:
+        return self.study.interval
 
     def _parameters(self, fit: FitPlan) -> pd.DataFrame:
         return summaries.parameter_table(fit.model, self.fit(fit.name), self._interval)
@@ -98,7 +112,28 @@ class Results:
         return summaries.diagnostics_table(self.fit(fit.name))
 
     def _predictions(self, fit: FitPlan) -> pd.DataFrame:
-        return predictions.prediction_table(fit, self.fit(fit.name).draws, self._interval)
+        return predictions.prediction_table(self.study, fit, self.fit(fit.name).draws)
+
+    def _estimates(self, fit: FitPlan) -> dict[str, list[effects.Estimate]]:
+        draws, table = self.fit(fit.name).draws, self.study.table
+        make = partial(effects.estimate_effects, fit, table, draws, fit.effects.values())
+        return self._cached("estimates", fit.name, make)
+
+    def _means(self, fit: FitPlan) -> pd.DataFrame:
+        return effects.effect_table(fit, self._estimates(fit), self._interval, of_means=True)
+
+    def _effects(self, fit: FitPlan) -> pd.DataFrame:
+        return effects.effect_table(fit, self._estimates(fit), self._interval, of_means=False)
+
+    def _variance(self, fit: FitPlan) -> pd.DataFrame:
+        return variance.variance_table(self._components(fit), self._interval)
+
+    def _components(self, fit: FitPlan) -> dict[str, np.ndarray]:
+        make = partial(fit.model.variance_components, self.fit(fit.name).draws)
+        return self._cached("components", fit.name, make)
+
+    def _group_totals(self, fit: FitPlan) -> pd.DataFrame:
+        return summaries.group_total_table(fit.model, self.fit(fit.name).draws, self._interval)
 
     def _observed(self) -> pd.DataFrame:
         study, main = self.study, self.study.main
@@ -116,7 +151,9 @@ class Results:
 
     def _sensitivity(self, variant: FitPlan) -> pd.DataFrame:
         base = self.study.fits[str(variant.base)]
-        before, after = ((plan, self.fit(plan.name)) for plan in (base, variant))
+        before, after = (
+            (plan, self.fit(plan.name), self.hypotheses(plan.name)) for plan in (base, variant)
+        )
         return sensitivity_table(before, after, self._interval)
 
     def _power_scaling(self, fit: FitPlan) -> pd.DataFrame:
@@ -128,13 +165,15 @@ class Results:
     def _r_squared(self, fit: FitPlan) -> pd.DataFrame:
         draws = self.checks(fit.name).r_squared
         defined = np.empty((0, 2)) if draws is None else draws[None]
-        return summaries.summarise(defined, self._interval)[predictions.VALUES]
+        bayesian = summaries.summarise(defined, self._interval)[summaries.VALUES]
+        on_link = variance.link_r_squared(fit.model, self._components(fit), self._interval)
+        return pd.concat([bayesian, on_link], axis=1)
 
     def _hypotheses(self, fit: FitPlan) -> pd.DataFrame:
-        return hypothesis_table(fit, self.fit(fit.name), self._interval)
+        return hypothesis_table(fit, self.fit(fit.name), self.hypotheses(fit.name), self._interval)
 
     def _tests(self) -> pd.DataFrame:
-        return tests_table(self.study.table, self.study.settings.tests, self._interval)
+        return tests_table(self.study.table, self.study.settings.tests, self._interval.mass)
 
     def _calibration(self) -> pd.DataFrame:
         return calibration.calibration_table(self.calibration())
@@ -150,13 +189,17 @@ def table_needs(study: Study) -> dict[str, tuple[str, ...]]:
         "priors": (True, ()),
         "diagnostics": (True, ("fit",)),
         "predictions": (any(fit.sweeps for fit in fits), ("fit",)),
+        "means": (any(fit.effects for fit in fits), ("fit",)),
+        "effects": (any(fit.effects for fit in fits), ("fit",)),
+        "variance": (any(fit.model.can_predict for fit in fits), ("fit",)),
+        "group_totals": (any(fit.model.outline.groupings for fit in fits), ("fit",)),
         "observed": (bool(study.main.quantities), ()),
         "comparison": (is_scored, scores),
         "pointwise": (is_scored, scores),
         "sensitivity": (bool(study.variants), ("fit",)),
         "power_scaling": (any(fit.model.can.lprior for fit in fits), ("checks",)),
         "predictive_checks": (any(fit.model.can.y_rep for fit in fits), ("checks",)),
-        "r_squared": (any(fit.sweeps for fit in fits), ("checks",)),
+        "r_squared": (any(fit.sweeps for fit in fits), ("fit", "checks")),
         "hypotheses": (bool(settings.hypotheses), ("fit",)),
         "tests": (bool(settings.tests), ()),
         "calibration": (bool(settings.calibrate), ("calibration",)),

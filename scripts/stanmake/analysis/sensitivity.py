@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from stanmake.analysis.hypotheses import fit_hypotheses
+from stanmake.analysis.hypotheses import Hypothesis
+from stanmake.analysis.intervals import Interval
 from stanmake.analysis.predictions import shown_draws
 from stanmake.analysis.study import FitPlan
 from stanmake.analysis.summaries import summarise
@@ -22,10 +23,11 @@ COLUMNS = [
 ]
 # In posterior standard deviations: less than this changes no reading of an interval.
 SMALL_SHIFT = 0.5
+Fitted = tuple[FitPlan, Fit, dict[str, Hypothesis]]
 
 
-def _estimates(plan: FitPlan, fit: Fit) -> dict[str, np.ndarray]:
-    hypotheses = {n: h.values for n, h in fit_hypotheses(plan, fit).items() if h.values is not None}
+def _estimates(plan: FitPlan, fit: Fit, tested: dict[str, Hypothesis]) -> dict[str, np.ndarray]:
+    hypotheses = {n: h.values for n, h in tested.items() if h.values is not None}
     parameters = plan.model.parameters(fit.draws, effects=False)
     return (
         parameters
@@ -34,9 +36,7 @@ def _estimates(plan: FitPlan, fit: Fit) -> dict[str, np.ndarray]:
     )
 
 
-def sensitivity_table(
-    base: tuple[FitPlan, Fit], variant: tuple[FitPlan, Fit], interval: float
-) -> pd.DataFrame:
+def sensitivity_table(base: Fitted, variant: Fitted, interval: Interval) -> pd.DataFrame:
     before, after = _estimates(*base), _estimates(*variant)
     shared = [name for name in before if name in after]
     if not shared:

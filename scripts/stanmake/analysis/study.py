@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from stanmake.analysis.effect_plans import Effect
 from stanmake.analysis.grid import Sweep
+from stanmake.analysis.intervals import Interval
+from stanmake.analysis.support import Support
 from stanmake.data.source import Provenance
 from stanmake.data.table import Table, same_name
 from stanmake.models.base import Model, StanData
@@ -18,6 +21,8 @@ class FitPlan:
     base: str | None = None
     changes: str = ""
     sweeps: list[Sweep] = field(default_factory=list)
+    effects: dict[str, Effect] = field(default_factory=dict)
+    support: Support = field(default_factory=Support)
     # Those of the study's quantities and hypotheses that this fit has the parameters for.
     quantities: dict[str, str] = field(default_factory=dict)
     hypotheses: dict[str, str] = field(default_factory=dict)
@@ -53,6 +58,8 @@ class Study:
     # The main model under other priors: sets to draw curves from, and candidates by parameter.
     prior_sets: dict[str, Model] = field(default_factory=dict)
     candidates: dict[str, dict[str, Model]] = field(default_factory=dict)
+    # The rows of `predict.data`.
+    new_rows: Table | None = None
     # For a subset of `for_each`: the whole study's name, and the subset in words.
     parent: str | None = None
     subset: str = ""
@@ -74,6 +81,10 @@ class Study:
     def title(self) -> str:
         title = self.settings.title or self.parent or self.name
         return f"{title}: {self.subset}" if self.subset else title
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(self.settings.interval, self.settings.interval_type == "highest_density")
 
     def label(self, name: str) -> str:
         labels = self.settings.labels

@@ -5,27 +5,44 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
+from stanmake.analysis.intervals import Interval
 from stanmake.engine.diagnosis import monte_carlo_error
 from stanmake.engine.sampling import Fit
-from stanmake.models.base import Model
+from stanmake.models.base import Draws, Model
+
+# The columns that sum up one estimate, in most tables.
+VALUES = ["mean", "sd", "lower", "median", "upper"]
 
 
-def summarise(draws: np.ndarray, interval: float) -> pd.DataFrame:
+def summarise(draws: np.ndarray, interval: Interval) -> pd.DataFrame:
     """One row for each row of draws."""
-    tail = (1 - interval) / 2
-    levels = {"lower": tail, "q25": 0.25, "median": 0.5, "q75": 0.75, "upper": 1 - tail}
     with np.errstate(all="ignore"):
-        quantiles = np.quantile(np.sort(draws), list(levels.values()), axis=-1)
-        moments = {"mean": draws.mean(axis=-1), "sd": draws.std(axis=-1, ddof=1)}
-    return pd.DataFrame(moments | dict(zip(levels, quantiles, strict=True)))
+        columns = {"mean": draws.mean(axis=-1), "sd": draws.std(axis=-1, ddof=1)}
+        ordered = np.sort(draws)
+        lower, upper = interval.bounds(ordered)
+        q25, median, q75 = np.quantile(ordered, [0.25, 0.5, 0.75], axis=-1)
+    return pd.DataFrame(
+        columns | {"lower": lower, "q25": q25, "median": median, "q75": q75, "upper": upper}
+    )
 
 
-def parameter_table(model: Model, fit: Fit, interval: float) -> pd.DataFrame:
+def parameter_table(model: Model, fit: Fit, interval: Interval) -> pd.DataFrame:
     parameters = model.parameters(fit.draws)
     table = summarise(np.array(list(parameters.values())), interval)
     table.insert(0, "parameter", list(parameters))
     table["mcse_mean"] = [monte_carlo_error(values, fit.chains) for values in parameters.values()]
     return table.join(fit.convergence, on="parameter")
+
+
+def group_total_table(model: Model, draws: Draws, interval: Interval) -> pd.DataFrame:
+    """Each group's own intercept and slopes: the shared coefficient plus the group's effect."""
+    parts = []
+    for variable in model.group_totals(draws):
+        ((group, levels),) = variable.axes.items()
+        keys = pd.DataFrame({"group": group, "level": levels, "parameter": variable.name})
+        parts.append(keys.join(summarise(variable.values, interval)[VALUES]))
+    columns = ["group", "level", "parameter", *VALUES]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
 
 
 def prior_table(model: Model) -> pd.DataFrame:

@@ -22,7 +22,7 @@ def draw(results: Results, fit: str, names: tuple[str, ...]) -> Figure:
     )
     for ax, variable in zip(axes, variables, strict=True):
         flat = dict(variable.flat())
-        table = summarise(np.array(list(flat.values())), study.settings.interval)
+        table = summarise(np.array(list(flat.values())), study.interval)
         table["level"] = [name.removeprefix(variable.name)[1:-1] for name in flat]
         table = table.sort_values("median", ascending=False)
         y, group = np.arange(len(table)), study.label(next(iter(variable.axes)))

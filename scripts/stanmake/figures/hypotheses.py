@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from stanmake.analysis.hypotheses import fit_hypotheses
 from stanmake.analysis.results import Results
 from stanmake.analysis.summaries import summarise
 from stanmake.figures import theme
@@ -14,7 +13,7 @@ def draw(results: Results, pairs: tuple[tuple[str, str], ...]) -> Figure:
     study = results.study
     figure, axes = theme.panels(len(pairs), 2, 2.4, theme.WIDTH if len(pairs) > 1 else 4.5)
     for ax, (fit, name) in zip(axes, pairs, strict=True):
-        found = fit_hypotheses(study.fits[fit], results.fit(fit))[name]
+        found = results.hypotheses(fit)[name]
         title = f"{name} ({fit})"
         if found.holds is not None:
             title += f": probability {chance(found.holds.mean(), len(found.holds))}"
@@ -30,7 +29,7 @@ def draw(results: Results, pairs: tuple[tuple[str, str], ...]) -> Figure:
         counts = np.histogram(finite, edges)[0]
         ax.stairs(counts, edges, fill=True, color="#BBBBBB")
         ax.stairs(np.histogram(held, edges)[0], edges, fill=True, color=theme.BLUE)
-        summary = summarise(found.values[None], study.settings.interval).iloc[0]
+        summary = summarise(found.values[None], study.interval).iloc[0]
         ax.hlines(-0.04 * counts.max(), summary["lower"], summary["upper"], color=theme.INK, lw=2.5)
         ax.set_ylim(bottom=-0.09 * counts.max())
         ax.set(xlabel=theme.wrapped(study.label(found.what), 45), ylabel="Posterior draws")

@@ -49,7 +49,7 @@ def _panel(
         n: quantity_draws(fit.model, draws, grid, fit.quantities)[quantity]
         for n, grid in layout.series.items()
     }
-    summaries = {name: summarise(values, settings.interval) for name, values in series.items()}
+    summaries = {name: summarise(values, results.study.interval) for name, values in series.items()}
     observed = observed_quantities(fit.model, fit.quantities).get(quantity)
     ends = [summary[["lower", "upper"]].to_numpy() for summary in summaries.values()]
     curves.set_range(

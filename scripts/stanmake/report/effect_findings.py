@@ -30,7 +30,7 @@ def effects(results: Results) -> Iterator[Finding]:
     draws = results.fit(main.name).draws
 
     def told(values: np.ndarray) -> str:
-        return _with_interval(summarise(values[None], interval).iloc[0], interval)
+        return _with_interval(summarise(values[None], results.study.interval).iloc[0], interval)
 
     slopes = [v for v in main.model.variables(draws) if v.role == "slope"]
     if not slopes:

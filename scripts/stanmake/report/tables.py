@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from stanmake.analysis.predictions import VALUES, column_name
+from stanmake.analysis.predictions import column_name
 from stanmake.analysis.results import Results, table_needs
 from stanmake.analysis.study import FitPlan
+from stanmake.analysis.summaries import VALUES
 from stanmake.report.table_view import Shown, shown
 from stanmake.report.wording import chance, percent, typical
 

@@ -15,6 +15,8 @@ PATH_KEYS = [
     "data.path",
     "data.prepare.*.script",
     "matrices.*",
+    "predict.data.path",
+    "predict.data.prepare.*.script",
     "models.*.stan",
     "models.*.inputs",
     "sensitivity.*.stan",
@@ -61,6 +63,8 @@ class Library:
             return studies[name]
         study = _copy(studies[name])
         _spell_out(study, "data", "path")
+        if isinstance(study.get("predict"), Located):
+            _spell_out(study["predict"], "data", "path")
         if isinstance(study.get("models"), Located):
             for model in study["models"]:
                 _spell_out(study["models"], model, "formula")

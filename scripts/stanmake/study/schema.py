@@ -1,80 +1,13 @@
 """Every key of a study file: the one source of validation and of the editors' JSON schema."""
+# pydantic copies a default for each instance.
+# ruff: noqa: RUF012
 
-import re
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Discriminator,
-    Field,
-    Tag,
-    model_validator,
-)
+from pydantic import Discriminator, Field, Tag, model_validator
 
-from stanmake.errors import suggest
-
-
-def _safe_name(name: str) -> str:
-    if not re.fullmatch(r"\w([\w. -]{0,78}\w)?", name) or ".." in name:
-        raise ValueError(
-            "a name becomes a file name, so use up to 80 letters, digits, _, - and single dots"
-        )
-    return name
-
-
-def _rising(limits: tuple[float, float]) -> tuple[float, float]:
-    if limits[0] >= limits[1]:
-        raise ValueError("write the lower limit first, as in [1, 10]")
-    return limits
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def _short_form(key: str, full: Any, short: Any) -> BeforeValidator:
-    """Lets a mapping's main value stand in its place."""
-    return BeforeValidator(
-        lambda value: value if isinstance(value, dict) else {key: value},
-        json_schema_input_type=full | short,
-    )
-
-
-Name = Annotated[str, AfterValidator(_safe_name)]
-Value = bool | int | float | str
-Values = Annotated[
-    list[Value], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=list | Value)
-]
-Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
-Limits = dict[str, Annotated[tuple[float, float], AfterValidator(_rising)]]
-Lower = Annotated[str, AfterValidator(str.lower)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        coerce_numbers_to_str=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        serialize_by_alias=True,
-        defer_build=True,
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _tidy_keys(cls, given: Any) -> Any:
-        """An empty key counts as absent. An unknown one carries its suggestion into the error."""
-        if not isinstance(given, dict):
-            return given
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        return {
-            key: value if key in known else suggest(key, known)
-            for key, value in given.items()
-            if value is not None or key not in known
-        }
+from stanmake.study.effect_keys import EffectSettings
+from stanmake.study.sections import Limits, Lower, Name, Section, Texts, Value, Values, short_form
 
 
 class Aggregate(Section):
@@ -242,13 +175,23 @@ GridValues = Annotated[
 
 class Predict(Section):
     grid: dict[str, GridValues] = {}
-    """Column to its values, crossed. By default, each predictor in turn over its range."""
+    """Column to its values, or to all; crossed. By default, each predictor in turn."""
+    data: Annotated[Data, short_form("path", Data, str)] | None = None
+    """A table of rows to predict, in place of a grid."""
+    groups: Literal["typical", "new"] = "typical"
+    """For groups that the rows do not name: effects of zero, or those of a new group."""
     show: dict[str, Values] = {}
     """The grid values that the report's tables print."""
     quantities: dict[str, str] = {}
     """Name to an expression of `expected` and parameters."""
     limits: Limits = {}
     """Quantity to its axis range."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "Predict":
+        if self.grid and self.data:
+            raise ValueError("give either grid or data")
+        return self
 
 
 class PriorLimits(Section):
@@ -303,22 +246,24 @@ class StudySettings(Settings):
     """Text under the heading."""
     labels: dict[str, str] = {}
     """Column or quantity to its axis label."""
-    data: Annotated[Data, _short_form("path", Data, str)] | None = None
+    data: Annotated[Data, short_form("path", Data, str)] | None = None
     """The table: a path, or a mapping."""
     matrices: dict[str, str] = {}
     """Name to a labelled CSV matrix or Newick tree, for gr(g, cov = NAME)."""
     models: Annotated[
         dict[
             Name,
-            Annotated[ModelSettings, _short_form("formula", ModelSettings, str | list[str])],
+            Annotated[ModelSettings, short_form("formula", ModelSettings, str | list[str])],
         ],
         Field(min_length=1, max_length=200),
     ]
     """Name to a formula or a mapping. The first is the main model."""
+    effects: dict[str, Annotated[EffectSettings, short_form("of", EffectSettings, str)]] = {}
+    """Name to a further effect: means, contrasts or slopes on the response's own scale."""
     predict: Predict = Field(default_factory=Predict)
     """What to predict, and where."""
     hypotheses: dict[str, str] = {}
-    """Name to an expression of parameters."""
+    """Name to an expression of parameters and effects."""
     prior_checks: PriorChecks = Field(default_factory=PriorChecks)
     """Further views of the main model under priors alone."""
     sensitivity: dict[Name, Variant] = {}
@@ -330,7 +275,9 @@ class StudySettings(Settings):
     calibrate: Calibrate | None = None
     """Simulation-based calibration of the main model."""
     interval: float = Field(0.95, gt=0, lt=1)
-    """The mass of the equal-tailed intervals."""
+    """The mass of the intervals."""
+    interval_type: Literal["equal_tailed", "highest_density"] = "equal_tailed"
+    """Whether intervals leave as much out on each side, or are the shortest."""
 
 
 class StudyFile(Section):

@@ -13,6 +13,55 @@ SCALES = {
     "unit": (special.expit, lambda u: special.log_expit(u) + special.log_expit(-u)),
     "correlation": (np.tanh, lambda u: np.log1p(-(np.tanh(u) ** 2))),
 }
+TRIALS = 12
+INVERSE_LINKS = {
+    "identity": lambda eta: eta,
+    "log": np.exp,
+    "inverse": lambda eta: 1 / eta,
+    "sqrt": lambda eta: eta**2,
+    "softplus": lambda eta: np.log1p(np.exp(eta)),
+    "logit": stats.logistic.cdf,
+    "probit": stats.norm.cdf,
+    "cloglog": stats.gumbel_l.cdf,
+    "cauchit": stats.cauchy.cdf,
+}
+PLAIN = {
+    "gaussian": lambda p: stats.norm(p.mu, p.sigma),
+    "student": lambda p: stats.t(p.nu, p.mu, p.sigma),
+    "lognormal": lambda p: stats.lognorm(p.sigma, scale=np.exp(p.mu)),
+    "gamma": lambda p: stats.gamma(p.shape, scale=p.mu / p.shape),
+    "beta": lambda p: stats.beta(p.mu * p.phi, (1 - p.mu) * p.phi),
+    "bernoulli": lambda p: stats.bernoulli(p.mu),
+    "binomial": lambda p: stats.binom(TRIALS, p.mu),
+    "beta_binomial": lambda p: stats.betabinom(TRIALS, p.mu * p.phi, (1 - p.mu) * p.phi),
+    "poisson": lambda p: stats.poisson(p.mu),
+    "negbinomial": lambda p: stats.nbinom(p.shape, p.shape / (p.shape + p.mu)),
+}
+TRUE_VALUES = {
+    "sigma": 0.6,
+    "nu": 9.0,
+    "shape": 3.0,
+    "phi": 8.0,
+    "zi": 0.25,
+    "hu": 0.3,
+    "zoi": 0.2,
+    "coi": 0.4,
+}
+
+
+def family_log_density(name, y, p):
+    """The log density, from SciPy and the definitions in brms's manual."""
+    base = PLAIN[name.split("inflated_")[-1].removeprefix("hurdle_")](p)
+    is_count = hasattr(base, "pmf")
+    density = base.logpmf(y) if is_count else base.logpdf(y)
+    if name.startswith("zero_inflated"):
+        return np.log(p.zi * (y == 0) + (1 - p.zi) * np.exp(density))
+    if name.startswith("hurdle"):
+        return np.where(y == 0, np.log(p.hu), np.log(1 - p.hu) + density - base.logsf(0))
+    if name.startswith("zero_one"):
+        ends = np.log(p.zoi) + stats.bernoulli.logpmf(y == 1, p.coi)
+        return np.where((y == 0) | (y == 1), ends, np.log(1 - p.zoi) + density)
+    return density
 
 
 def moments(log_density, ranges, draws=30_000, start=None):

@@ -136,8 +136,8 @@ def narrowing(model, draws):
     data = model.stan_data()
     if not data["residual"]:
         return 0
-    sharpness = (np.exp(data["scalar_centre"][data["residual"] - 1]) / draws["sigma"]) ** 2
-    return -0.5 * np.log1p(np.outer(data["data_share"], sharpness - 1)).sum(axis=0)
+    info_ratio = (data["pilot_residual_sd"] / draws["sigma"]) ** 2
+    return -0.5 * np.log1p(np.outer(data["data_share"], info_ratio - 1)).sum(axis=0)
 
 
 def wait_for(condition, seconds=300):

@@ -8,5 +8,6 @@ real log_prior(real x, data int kind, data array[] real a) {
   if (kind == 6) return -log(x) - 0.5 * square((log(x) - a[1]) / a[2]);
   if (kind == 7) return (a[1] - 1) * log(x) + (a[2] - 1) * log1m(x);
   if (kind == 8) return -(a[1] + 1) * log(x) - a[2] / x;
+  if (kind == 9 && (x < a[1] || x > a[2])) return negative_infinity();
   return 0;
 }

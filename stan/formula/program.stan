@@ -2,12 +2,27 @@
    density    statements that return the log density of y, summed over rows (required)
    glm        a quicker expression of the same, from x, rest and b
    cdf, ccdf  expressions that allow cens() and trunc()
-   In them, eta is the linear predictor and {{ mu }} its inverse link. #}
+   In them, eta is the linear predictor and {{ mu }} its inverse link.
+
+   A term's file under terms/ has any of these macros, each of which is given the piece's tag:
+   data         declarations of its inputs
+   transformed  statements that fill its part of latent from raw_latent, and add to log_volume
+   model        statements that add to total, or declare an argument of the family
+   shifts       a vector, which its rows' levels index and their slopes multiply #}
+{% import "scalars.stan" as scalars %}
+{% import "terms/groups.stan" as groups %}
+{% import "terms/coefficients.stan" as coefficients %}
+{% macro of_terms(section, before="", after="") %}
+  {% for piece in terms %}
+    {% import "terms/" ~ piece.file ~ ".stan" as term %}
+    {% if term[section] is defined %}{{ before }}{{ term[section](piece.tag) }}{{ after }}{% endif %}
+  {% endfor %}
+{% endmacro %}
 {% import "likelihood.stan" as likelihood with context %}
 {% set y_type = likelihood.y_type %}
 {% set y_rows = "array[N] int" if discrete else "vector[N]" %}
 {% set glm %}{% block glm %}{% endblock %}{% endset %}
-{% set has_glm = glm | trim and not wrapped %}
+{% set has_glm = glm | trim and not wrapped and "rate" not in known %}
 functions {
 {% include "priors.stan" %}
 
@@ -88,7 +103,14 @@ array[run_count] int cut_sides, censor_sides;
 {% if condensed %}
 real rows_condensed;  // rows that sufficient statistics stand in for
 {% endif %}
-{% include "parameter_data.stan" %}
+{{ scalars.data() }}
+{{ groups.data(related) }}
+{{ coefficients.data() }}
+int shift_count;  // the group effects, a zero, and what other terms add to linear predictors
+{% if latent %}
+int L;  // the terms' further parameters
+{% endif %}
+{{ of_terms("data") }}
 }
 {% if in_runs %}
 transformed data {
@@ -100,35 +122,32 @@ vector[K] raw_coefficients;
 vector[S] raw_scalars;
 vector[C] raw_cor;
 vector[R] raw_effects;
-{% if noisy %}
-array[{{ noisy }}] vector[all_rows] raw_latent;
+{% if latent %}
+vector[L] raw_latent;
 {% endif %}
 }
 transformed parameters {
-{% include "parameters.stan" %}
+// The sampler moves the raw parameters. These exact changes of variable, tuned by a rough pilot
+// fit, make them nearly independent standard normals; they alter no prior and no posterior.
+// docs/geometry.md derives them.
+real log_volume = 0;  // the Jacobians, and the group effects' own density
+{{ scalars.transformed() }}
+{{ groups.transformed(related) }}
+{{ coefficients.transformed() }}
+{% if latent %}
+vector[L] latent;
+{% endif %}
+{{ of_terms("transformed") }}
 }
 model {
 real total = log_volume;
-for (k in 1:K) total += log_prior(coefficients[k], prior_kind[k], prior_arguments[k]);
-for (s in 1:S) total += log_prior(scalars[s], prior_kind[K + s], prior_arguments[K + s]);
-
-{% for name, type in constants.items() if type == "real" %}
-real {{ name }} = scalars[B + {{ loop.index }}];
-{% endfor %}
-{% if "steps" in constants %}
-// The first threshold is the first coefficient; steps lead from it to the others.
-vector[P - K - S + 1] steps;
-steps[1] = 0;
-for (t in 1:(P - K - S)) {
-  steps[t + 1] = steps[t] + scalars[B + t];
-  total += log_prior(coefficients[1] + steps[t + 1], prior_kind[K + S + t], prior_arguments[K + S + t]);
-}
-{% endif %}
+{{ coefficients.model() }}
+{{ scalars.model() }}
+{{ of_terms("model") }}
 {% for name in modelled %}
-vector[K_{{ name }}] b_{{ name }} = segment(coefficients, first_{{ name }}, K_{{ name }});
+vector[K_{{ name }}] b_{{ name }} = coefficients[first_{{ name }}:(first_{{ name }} + K_{{ name }} - 1)];
 {% endfor %}
-vector[R + 1{% if noisy %} + {{ noisy }} * all_rows{% endif %}] shifts = {% for m in range(noisy) %}append_row({% endfor %}effects
-{%- for m in range(1, noisy + 1) %}, coefficients[noisy_coefficient[{{ m }}]] * (segment(latent, {{ m - 1 }} * all_rows + 1, all_rows) - seen[{{ m }}])){% endfor %};
+vector[shift_count] shifts = {{ "append_row(" * shifting_terms }}effects{{ of_terms("shifts", ", ", ")") }};
 
 {% set run_names = likelihood.run_arguments | map("last") | join(", ") %}
 {% if threaded %}

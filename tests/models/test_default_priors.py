@@ -34,7 +34,7 @@ def test_units_and_origin_change_no_fitted_value(project, formula):
         data.assign(**{name: change(data[name]) for name, change in NEW_UNITS.items()}),
     ):
         _, model, fit = posterior(project.data(table), formula, sampler={"draws": 2000})
-        fitted.append(model.structure.values(model.structure.rows, fit.draws).mu)
+        fitted.append(model.structure.values(model.table_rows, fit.draws).mu)
     back = dict(enumerate((fitted[1] - 1e9) / 1e3))
     assert_agrees(
         back, {row: (values.mean(), values.std()) for row, values in enumerate(fitted[0])}

@@ -46,14 +46,18 @@ def test_parameter_names(project, right, names):
 
 
 def test_a_caret_is_a_power_on_whole_numbers(project):
-    design = project.data(DATA).model("y ~ I(t^2)").structure.predictors[0].design
+    design = project.data(DATA).model("y ~ I(t^2)").structure.mean.coefficients.design
     assert list(design.matrix(Table(pd.DataFrame({"t": [3, 4]})))[:, 1]) == [9, 16]
 
 
 def test_levels_do_not_depend_on_row_order_and_follow_reference(project):
     for table in (DATA, DATA[::-1]):
         model = project.data(table).model("y ~ care + (1 | k)", reference={"Care": "PLOT2"})
-        assert model.structure.predictors[0].names == ["Intercept", "care[mown]", "care[plot10]"]
+        assert [c.name for c in model.structure.coefficients] == [
+            "Intercept",
+            "care[mown]",
+            "care[plot10]",
+        ]
         assert model.structure.groups[0].levels == ["9", "10", "11"]
 
 
@@ -67,7 +71,7 @@ def test_any_rows_predicted_alone_match_the_full_table(project, seed):
     model, rng = study.main.model, np.random.default_rng(seed)
     draws, rows = model.prior_draws(5, rng), rng.choice(60, rng.integers(1, 4))
     alone = quantity_draws(model, draws, study.table.take(rows), {})["expected"]
-    np.testing.assert_allclose(alone, model.structure.values(model.structure.rows, draws).mu[rows])
+    np.testing.assert_allclose(alone, model.structure.values(model.table_rows, draws).mu[rows])
 
 
 def test_expected_is_for_a_typical_group_unless_the_grid_names_one(project):
@@ -122,5 +126,9 @@ def test_a_log_response_is_scored_and_predicted_on_the_original_scale(project):
 def test_folds_keep_the_full_tables_priors_and_levels(project):
     model = project.data(DATA).model("y ~ scale(x) + care + (1 | site)")
     full, fold = model.stan_data(), model.stan_data((DATA["site"] != "s0").to_numpy())
-    assert (fold["prior_arguments"], fold["R"]) == (full["prior_arguments"], full["R"])
+    assert (fold["R"], fold["scalar_prior_arguments"]) == (
+        full["R"],
+        full["scalar_prior_arguments"],
+    )
+    assert fold["coefficient_prior_arguments"] == full["coefficient_prior_arguments"]
     assert fold["info"][0] == 0 < fold["info"][1]

@@ -6,68 +6,37 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from oracle import assert_agrees, moments
+from oracle import (
+    INVERSE_LINKS,
+    PLAIN,
+    TRIALS,
+    TRUE_VALUES,
+    assert_agrees,
+    family_log_density,
+    moments,
+)
 from stanmake import locations
 from stanmake.models.formula.families import families
 from stanmake.models.formula.families.base import LimitableFamily, Values
 from stanmake.models.formula.limits import draw_between, log_between, mean_between
 from support import narrowing, posterior
 
-TRIALS = 12
-INVERSE_LINKS = {
-    "identity": lambda eta: eta,
-    "log": np.exp,
-    "inverse": lambda eta: 1 / eta,
-    "sqrt": lambda eta: eta**2,
-    "softplus": lambda eta: np.log1p(np.exp(eta)),
-    "logit": stats.logistic.cdf,
-    "probit": stats.norm.cdf,
-    "cloglog": stats.gumbel_l.cdf,
-    "cauchit": stats.cauchy.cdf,
-}
-PLAIN = {
-    "gaussian": lambda p: stats.norm(p.mu, p.sigma),
-    "student": lambda p: stats.t(p.nu, p.mu, p.sigma),
-    "lognormal": lambda p: stats.lognorm(p.sigma, scale=np.exp(p.mu)),
-    "gamma": lambda p: stats.gamma(p.shape, scale=p.mu / p.shape),
-    "beta": lambda p: stats.beta(p.mu * p.phi, (1 - p.mu) * p.phi),
-    "bernoulli": lambda p: stats.bernoulli(p.mu),
-    "binomial": lambda p: stats.binom(TRIALS, p.mu),
-    "beta_binomial": lambda p: stats.betabinom(TRIALS, p.mu * p.phi, (1 - p.mu) * p.phi),
-    "poisson": lambda p: stats.poisson(p.mu),
-    "negbinomial": lambda p: stats.nbinom(p.shape, p.shape / (p.shape + p.mu)),
-}
-# Each further parameter: a true value, its range, and a prior as stanmake and as SciPy spell it.
+# Each further parameter: its range, and a prior as stanmake and as SciPy spell it.
 FURTHER = {
-    "sigma": (0.6, "positive", "cauchy(0, 2)", stats.cauchy(0, 2)),
-    "nu": (9.0, "above 1", "gamma(4, 0.5)", stats.gamma(4, scale=2)),
-    "shape": (3.0, "positive", "lognormal(1, 0.5)", stats.lognorm(0.5, scale=np.e)),
-    "phi": (8.0, "positive", "inv_gamma(6, 40)", stats.invgamma(6, scale=40)),
-    "zi": (0.25, "unit", "beta(2, 5)", stats.beta(2, 5)),
-    "hu": (0.3, "unit", "normal(0, 0.5)", stats.norm(0, 0.5)),
-    "zoi": (0.2, "unit", "exponential(2)", stats.expon(scale=0.5)),
-    "coi": (0.4, "unit", "flat", stats.uniform()),
+    "sigma": ("positive", "cauchy(0, 2)", stats.cauchy(0, 2)),
+    "nu": ("above 1", "gamma(4, 0.5)", stats.gamma(4, scale=2)),
+    "shape": ("positive", "lognormal(1, 0.5)", stats.lognorm(0.5, scale=np.e)),
+    "phi": ("positive", "inv_gamma(6, 40)", stats.invgamma(6, scale=40)),
+    "zi": ("unit", "beta(2, 5)", stats.beta(2, 5)),
+    "hu": ("unit", "normal(0, 0.5)", stats.norm(0, 0.5)),
+    "zoi": ("unit", "exponential(2)", stats.expon(scale=0.5)),
+    "coi": ("unit", "flat", stats.uniform()),
 }
 NAMES = [name for name in families() if name != "cumulative"]
 
 
-def reference(name, y, p):
-    """The log density, from SciPy and the definitions in brms's manual."""
-    base = PLAIN[name.split("inflated_")[-1].removeprefix("hurdle_")](p)
-    is_count = hasattr(base, "pmf")
-    density = base.logpmf(y) if is_count else base.logpdf(y)
-    if name.startswith("zero_inflated"):
-        return np.log(p.zi * (y == 0) + (1 - p.zi) * np.exp(density))
-    if name.startswith("hurdle"):
-        return np.where(y == 0, np.log(p.hu), np.log(1 - p.hu) + density - base.logsf(0))
-    if name.startswith("zero_one"):
-        ends = np.log(p.zoi) + stats.bernoulli.logpmf(y == 1, p.coi)
-        return np.where((y == 0) | (y == 1), ends, np.log(1 - p.zoi) + density)
-    return density
-
-
 def true_values(family, link, eta):
-    further = {p.name: np.full((1, 1), FURTHER[p.name][0]) for p in family.parameters}
+    further = {p.name: np.full((1, 1), TRUE_VALUES[p.name]) for p in family.parameters}
     trials = {"trials": np.full((len(eta), 1), float(TRIALS))} if family.has_trials else {}
     values = Values(link, eta, **further, **trials)
     return values, SimpleNamespace(mu=INVERSE_LINKS[link](eta), **further)
@@ -90,7 +59,7 @@ def test_density_matches_scipy(name, link):
     assert family.support.holds(y).all()
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(
-            family.log_density(y, values), reference(name, y, plain), 1e-8, 1e-10
+            family.log_density(y, values), family_log_density(name, y, plain), 1e-8, 1e-10
         )
 
 
@@ -106,7 +75,7 @@ def test_draws_mean_and_variance_follow_the_density(name):
         points = np.append((edges[1:] + edges[:-1]) / 2, family.atoms)
         widths = np.append(np.diff(edges), np.ones(len(family.atoms)))
     with np.errstate(all="ignore"):
-        mass = (np.exp(reference(name, points, plain)) * widths).ravel()
+        mass = (np.exp(family_log_density(name, points, plain)) * widths).ravel()
     mean = mass @ points
     variance, fourth = (mass @ (points - mean) ** power for power in (2, 4))
     assert family.mean(values)[0, 0] * (TRIALS if family.has_trials else 1) == pytest.approx(
@@ -157,18 +126,18 @@ def test_stan_agrees_with_python_and_with_importance_sampling(project, name, lin
         "y | trials(n) ~ x" if family.has_trials else "y ~ x",
         family=name,
         link=link,
-        priors=priors | {key: entry[2] for key, entry in further.items()},
+        priors=priors | {key: entry[1] for key, entry in further.items()},
     )
 
     def log_posterior(p):
         mu = INVERSE_LINKS[link](p["Intercept"] + p["x"] * x[:, None])
-        total = reference(
+        total = family_log_density(
             name, y[:, None], SimpleNamespace(mu=mu, **{k: p[k] for k in further})
         ).sum(0)
         total += stats.t.logpdf(p["Intercept"], 4, 0.5, 1) + stats.norm.logpdf(p["x"], 0.2, 0.3)
-        return total + sum(entry[3].logpdf(p[key]) for key, entry in further.items())
+        return total + sum(entry[2].logpdf(p[key]) for key, entry in further.items())
 
-    ranges = {"Intercept": "real", "x": "real"} | {key: entry[1] for key, entry in further.items()}
+    ranges = {"Intercept": "real", "x": "real"} | {key: entry[0] for key, entry in further.items()}
     assert_agrees(draws, moments(log_posterior, ranges, 12_000, [0.7, 0.3] + [0] * len(further)))
 
     # Draw by draw, Stan's log density is Python's plus a Jacobian and a constant.
@@ -178,7 +147,7 @@ def test_stan_agrees_with_python_and_with_importance_sampling(project, name, lin
         "unit": lambda v: np.log(v - v**2),
     }
     python = model.log_lik(fit.draws, np.arange(len(y))).sum(axis=0) + model.log_prior(fit.draws)
-    python += sum(volume[entry[1]](draws[key]) for key, entry in further.items())
+    python += sum(volume[entry[0]](draws[key]) for key, entry in further.items())
     assert np.ptp(fit.statistics["lp__"] - python - narrowing(model, draws)) < 1e-7
 
 

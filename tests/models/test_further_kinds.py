@@ -125,7 +125,7 @@ def test_measurement_error(project):
         "meanme_x": "normal(0, 3)",
         "sdme_x": "exponential(1)",
     }
-    draws, _, _ = posterior(
+    draws, model, fit = posterior(
         project.data({"x": seen, "e": error, "y": y}), "y ~ me(x, e)", priors=priors
     )
 
@@ -152,6 +152,40 @@ def test_measurement_error(project):
         ),
     )
 
+    # Draw by draw, Stan's log density is the joint one, with the Jacobian of the true values.
+    true, sd = model.named_values(fit.draws)["true_x"], draws["sdme_x"]
+    joint = model.log_lik(fit.draws, np.arange(100)) + stats.norm.logpdf(
+        true, draws["meanme_x"], sd
+    )
+    joint += stats.norm.logpdf(seen[:, None], true, error[:, None])
+    joint += np.log(sd / np.hypot(sd, error[:, None]))
+    python = joint.sum(0) + model.log_prior(fit.draws) + np.log(sd * draws["sigma"])
+    assert np.ptp(fit.statistics["lp__"] - python - narrowing(model, draws)) < 1e-6
+
+
+def test_a_modelled_shape_and_a_rate(project):
+    rng = np.random.default_rng(17)
+    x, t = rng.normal(size=200), rng.uniform(0.5, 2, 200)
+    mean, shape = t * np.exp(1.5 + 0.3 * x), t * np.exp(1 + 0.5 * x)
+    y = rng.negative_binomial(shape, shape / (shape + mean))
+    project.data({"x": x, "t": t, "y": y.clip(max=15), "over": np.where(y > 15, "right", "none")})
+    formulas = ["y | rate(t) + cens(over) ~ x", "shape ~ x"]
+    priors = PRIORS | {"shape_Intercept": "normal(0, 1)"}
+    draws, _, fit = posterior(project, formulas, family="negbinomial", priors=priors)
+    further = ["shape_Intercept", "shape_x"]
+
+    def log_posterior(p):
+        mean, shape = (
+            t[:, None] * np.exp(p[f"{n}Intercept"] + p[f"{n}x"] * x[:, None])
+            for n in ("", "shape_")
+        )
+        counts = stats.nbinom(shape, shape / (shape + mean))
+        rows = np.where(y[:, None] > 15, counts.logsf(15), counts.logpmf(y[:, None]))
+        return rows.sum(0) + line_prior(p) + sum(stats.norm.logpdf(p[name]) for name in further)
+
+    assert_agrees(draws, moments(log_posterior, LINE | dict.fromkeys(further, "real"), 6000))
+    assert np.ptp(fit.statistics["lp__"] - log_posterior(draws)) < 1e-6
+
 
 def test_r_squared_is_explained_over_total_variance(project):
     rng = np.random.default_rng(13)
@@ -171,7 +205,7 @@ def test_a_program_has_only_the_pieces_that_it_needs(project):
     assert project.model("y ~ log(x) + (x | g)", priors={"sd": "gamma(2, 1)"}).program == plain
     for piece, formula in [
         ("log_between", "y | cens(c) ~ x"),
-        ("latent", "y ~ me(x, c)"),
+        ("raw_latent", "y ~ me(x, c)"),
         ("x_sigma", ["y ~ x", "sigma ~ x"]),
     ]:
         assert piece in project.model(formula).program.text

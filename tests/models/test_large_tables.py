@@ -10,9 +10,10 @@ from scipy import special
 from stanmake.engine.compile import compiled
 from stanmake.engine.sampling import Sampling, first_tuning
 from stanmake.models.base import row_blocks
-from stanmake.models.formula import stan_program
-from stanmake.models.formula.condense import condense, sampled_family
+from stanmake.models.formula import condense, stan_program
+from stanmake.models.formula.families import find_family
 from stanmake.models.formula.likelihood import log_likelihood
+from support import line_data
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -31,13 +32,24 @@ def test_condensed_rows_have_the_same_likelihood(project, family, seed):
     model = project.data(data).model(f"{left} ~ x + offset(log(n)) + (x | g)", family=family)
     structure, draws = model.structure, model.placeholder_draws()
     draws = {name: values + rng.uniform(0, 0.3, values.shape) for name, values in draws.items()}
-    sampled = sampled_family(structure)
-    few = condense(structure, sampled, structure.rows)
-    total = log_likelihood(sampled, few, structure.values(few, draws)).sum(axis=0)
+    few = model.condensing.rows.arrays
+    eta = few["x_mu"] @ draws["coefficients"] + few["offsets_mu"][:, None]
+    eta += np.einsum("ib,ibs->is", few["slope_mu"], draws["effects"][few["level_mu"]])
+    values = structure.values_from(few, {"mu": eta}, structure.layout.split(draws))
+    total = log_likelihood(find_family(model.condensing.family), few, values).sum(axis=0)
     if is_normal:
         total -= (rows - len(few["y"])) * np.log(model.parameters(draws)["sigma"])
     assert len(few["y"]) < rows / 8
     assert np.ptp(total - model.log_lik(draws, np.arange(rows)).sum(axis=0)) < 1e-8
+
+
+def test_a_large_table_is_condensed_once(project, monkeypatch):
+    calls, triangular = [], condense._triangular
+    monkeypatch.setattr(condense, "_triangular", lambda rows: calls.append(1) or triangular(rows))
+    monkeypatch.setattr(stan_program, "ROWS_FOR_THREADS", 500)
+    model = project.data(line_data(600)).model("y ~ x + (1 | site)")
+    assert model.stan_data()["N"] < 30 and not model.program.threaded
+    assert len(calls) == 1
 
 
 def test_threads_change_no_draw(project, monkeypatch):

@@ -43,7 +43,7 @@ def test_yaml_is_read_as_it_is_meant(project, encoding, ending):
         "sigma": "exponential(1e-1)",
     }
     assert list(study.candidates["x"]) == ["normal(0, 1)", "normal(0, 2)"]
-    assert "answer[maybe]" in study.main.model.structure.predictors[0].names
+    assert "answer[maybe]" in study.main.model.prior_keys
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stanmake.data.expressions import as_column
-from stanmake.data.functions import TableScope, is_text
 from stanmake.data.levels import encode
 from stanmake.data.nodes import Name
 from stanmake.data.parser import read_tree
 from stanmake.data.table import Table
 from stanmake.errors import UserError, counted, listing
-from stanmake.models.formula.syntax import FormulaSyntax, claim, read_formula
+from stanmake.models.suggestions import baseline_formula, likely_family
 
 MOST_PREDICTORS = 2
 MOST_CATEGORIES = 5
@@ -42,27 +40,7 @@ def describe_column(table: Table, name: str) -> str:
 def choose_model(table: Table, formula: str | None, family: str | None) -> Iterator[FirstModel]:
     """Candidates, best first. A guess gives way to simpler ones."""
     for text in [formula] if formula else _guesses(table):
-        syntax = read_formula(text)
-        yield FirstModel(text, family or _family(table, syntax), _baseline(syntax))
-
-
-def _baseline(syntax: FormulaSyntax) -> str | None:
-    offsets, terms = claim(syntax.terms, "offset")
-    if not any(terms):
-        return None
-    return " + ".join([f"{syntax.left_as_typed} ~ 1", *(offset.typed for offset in offsets)])
-
-
-def _family(table: Table, syntax: FormulaSyntax) -> str:
-    if "trials" in syntax.additions:
-        return "binomial"
-    values = as_column(syntax.left, TableScope(table))
-    values = values[pd.notna(values)]
-    if is_text(values) or np.isin(values, (0, 1)).all():
-        return "bernoulli"
-    # Large whole numbers are more often rounded measurements than counts.
-    is_count = (values % 1 == 0).all() and 0 <= values.min() <= 5
-    return "negbinomial" if is_count and "se" not in syntax.additions else "gaussian"
+        yield FirstModel(text, family or likely_family(text, table), baseline_formula(text))
 
 
 def _guesses(table: Table) -> list[str]:

@@ -27,7 +27,6 @@ class Program:
     name: str
     text: str
     variables: tuple[str, ...]
-    generated: bool = False
     # Users' programs keep every run-time check. One whose indices are sure can do without.
     needs_checks: bool = True
     threaded: bool = False
@@ -94,7 +93,7 @@ class Variable:
     name: str
     values: np.ndarray
     axes: dict[str, list[Any]] = field(default_factory=dict)
-    # slope, intercept, scale, effect (of one group), latent or other
+    # slope, intercept, scale, correlation, effect (of one group), latent or other
     role: str = "other"
     # For a slope or an intercept: the link on whose scale it acts.
     link: str = ""
@@ -207,6 +206,8 @@ class Model(ABC):
     # The formulas, or the program's file; and the family, where it has one.
     summary: str
     family = ""
+    # Sentences on how the model read its data, which the user should see.
+    notes: tuple[str, ...] = ()
     # Whether `prior_draws` works. Otherwise Stan draws them, by fitting no rows.
     draws_own_priors = False
     # The keys that `priors` may have.
@@ -339,6 +340,24 @@ class Recipe(ABC):
     @abstractmethod
     def build(self, table: Table, fitted: np.ndarray, whole: Table) -> Model:
         """For a subset of `for_each`, base levels and scaling come from `whole`."""
+
+
+class SavedFit(ABC):
+    """A model with its draws, as `factory.restore` brings it back."""
+
+    outline: Outline
+
+    @abstractmethod
+    def predict(
+        self,
+        table: Table,
+        of: str = "expected",
+        groups: Groups = "observed",
+        own: Collection[str] = (),
+        members: Table | None = None,
+        seed: int = 0,
+    ) -> np.ndarray:
+        """As Model.predict."""
 
 
 def plain_key(key: str) -> str:

@@ -1,10 +1,12 @@
 """Makes a model of whichever kind a fit's settings ask for, or brings a saved one back."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from stanmake.data.table import Table
-from stanmake.models.base import Recipe
+from stanmake.models.base import Draws, Recipe, SavedFit
 from stanmake.models.formula.recipe import FormulaRecipe
+from stanmake.models.formula.saving import restore_fit
 from stanmake.models.program.recipe import ProgramRecipe
 from stanmake.study.fits import FitSettings
 
@@ -14,3 +16,8 @@ def read_model(fit: FitSettings, table: Table | None, matrices: Mapping[str, str
     if fit.settings.stan:
         return ProgramRecipe(fit, table)
     return FormulaRecipe(fit, table, matrices)
+
+
+def restore(saved: dict[str, Any], reported: Draws) -> SavedFit:
+    """From Model.saved(), and the values of the variables that saved["variables"] names."""
+    return restore_fit(saved, reported)

@@ -1,5 +1,5 @@
 {% extends "program.stan" %}
-{% from "dispersion.stan" import shape %}
+{% from "dispersion.stan" import shape with context %}
 {% block density %}
   if (y[1] == 0) return bernoulli_lupmf(ones_int_array(n) | hu);
   return bernoulli_lupmf(zeros_int_array(n) | hu) + neg_binomial_2_log_lupmf(y | {{ log_mu }}, {{ shape }})

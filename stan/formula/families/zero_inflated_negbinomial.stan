@@ -1,5 +1,5 @@
 {% extends "program.stan" %}
-{% from "dispersion.stan" import shape %}
+{% from "dispersion.stan" import shape with context %}
 {% block density %}
   if (y[1] == 0) return sum(log_sum_exp(log(zi), log1m(zi) - shape .* log1p({{ mu }} ./ shape)));
   return bernoulli_lupmf(zeros_int_array(n) | zi)

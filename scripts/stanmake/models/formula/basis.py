@@ -71,7 +71,7 @@ def _refuse_collinear(
         share = np.abs(to_average[:, k]) * sizes / np.sqrt(original[k])
         raise _collinear([*np.flatnonzero(share > 1e-6).tolist(), int(k)], columns)
     values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
-    if values[0] < 1e-11:
+    if len(values) and values[0] < 1e-11:
         raise _collinear(list(np.flatnonzero(np.abs(vectors[:, 0]) > 1e-4)), columns)
 
 

@@ -1,13 +1,14 @@
 """Sufficient statistics: fewer rows with the same likelihood, up to a constant."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pandas as pd
 
 from stanmake.data.levels import combine, rows_by_code
-from stanmake.models.formula.families import find_family
-from stanmake.models.formula.families.base import Family
-from stanmake.models.formula.response import Rows
-from stanmake.models.formula.structure import Structure, take
+from stanmake.models.formula.response import Rows, take
+from stanmake.models.formula.stan_rows import StanRows, merged
+from stanmake.models.formula.structure import Structure, TableRows
 
 # Condensing is worth its while only if it leaves at most this share of the rows.
 WORTHWHILE = 0.4
@@ -15,41 +16,70 @@ ROWS_AT_ONCE = 2048
 PREDICTOR_KEYS = ("x_mu", "level_mu", "slope_mu")
 
 
-def is_plain(structure: Structure) -> bool:
-    extras = structure.rows.keys() & {"weights", "censored", "cut_low", "se", "row"}
-    return not extras and len(structure.predictors) == 1
+@dataclass(frozen=True)
+class Condensing:
+    """How a model's rows reach Stan, as found from those that are fitted."""
+
+    # The family that Stan is given: the model's own, or one that condenses and means the same.
+    family: str
+    is_least_squares: bool
+    row_count: int
+    # Whether condensing is worth trying, and the fitted rows where it has been done.
+    helps: bool
+    rows: StanRows | None = None
+
+    def for_other_rows(self) -> "Condensing":
+        return replace(self, rows=None)
 
 
-def sampled_family(structure: Structure) -> Family:
-    """The family that Stan is given: the model's own, or one that condenses and means the same."""
-    name = structure.family.name
-    if is_plain(structure) and name == "lognormal":
-        return find_family("gaussian")
-    if is_plain(structure) and name == "bernoulli" and _repeats(structure.rows, "offsets_mu"):
-        return find_family("binomial")
-    return structure.family
+def first_condensing(structure: Structure, table_rows: TableRows, fitted: np.ndarray) -> Condensing:
+    own, link = structure.family.name, structure.mean.link
+    is_plain = len(structure.predictors) == 1 and structure.response.additions.keys() <= {"trials"}
+    family = {"lognormal": "gaussian", "bernoulli": "binomial"}.get(own, own) if is_plain else own
+    is_least_squares = is_plain and (family, link) == ("gaussian", "identity")
+    helps = is_least_squares or (
+        is_plain and (family == "binomial" or (own, link) == ("poisson", "log"))
+    )
+    tried = Condensing(family, is_least_squares, int(fitted.sum()), helps)
+    if not helps:
+        return tried
+    rows = sampled_rows(structure, table_rows, fitted, tried)
+    if rows.condensed:
+        return replace(tried, row_count=len(rows), rows=rows)
+    return replace(tried, family=own if own == "bernoulli" else family, helps=False)
 
 
-def is_least_squares(structure: Structure, family: Family) -> bool:
-    return is_plain(structure) and family.name == "gaussian" and structure.link == "identity"
+def sampled_rows(
+    structure: Structure, table_rows: TableRows, chosen: np.ndarray, condensing: Condensing
+) -> StanRows:
+    rows = merged(structure, table_rows, chosen)
+    if (structure.family.name, condensing.family) == ("lognormal", "gaussian"):
+        rows["y"] = np.log(rows["y"])
+    if condensing.family == "binomial":
+        rows.setdefault("trials", np.ones(len(rows["y"])))
+    if not condensing.helps or not len(rows["y"]):
+        return StanRows(rows)
+    few = {"gaussian": _triangular, "binomial": _pooled, "poisson": _exposed}[condensing.family](
+        rows
+    )
+    return StanRows(few, len(rows["y"]) - len(few["y"]))
 
 
-def condense(structure: Structure, family: Family, rows: Rows) -> Rows:
-    if structure.family.name == "lognormal" and family.name == "gaussian":
-        rows = rows | {"y": np.log(rows["y"])}
-    if is_least_squares(structure, family):
-        return _triangular(rows)
-    if is_plain(structure) and family.name == "binomial":
-        rows = {"trials": np.ones(len(rows["y"]))} | rows
-        if found := _repeats(rows, "offsets_mu"):
-            return _summed(rows, *found, "y", "trials")
-    is_poisson = is_plain(structure) and family.name == "poisson" and structure.link == "log"
-    if is_poisson and (found := _repeats(rows)):
-        largest = rows["offsets_mu"].max()
-        exposure = np.bincount(found[0], np.exp(rows["offsets_mu"] - largest))
-        if exposure.all():
-            return _summed(rows, *found, "y", offsets_mu=np.log(exposure) + largest)
-    return rows
+def _pooled(rows: Rows) -> Rows:
+    """Rows with the same linear predictor pool their successes and their trials."""
+    found = _repeats(rows, "offsets_mu")
+    return _summed(rows, *found, "y", "trials") if found else rows
+
+
+def _exposed(rows: Rows) -> Rows:
+    """Rows that differ in their offsets alone add their counts and their exposures."""
+    if not (found := _repeats(rows)):
+        return rows
+    largest = rows["offsets_mu"].max()
+    exposure = np.bincount(found[0], np.exp(rows["offsets_mu"] - largest))
+    if not exposure.all():
+        return rows
+    return _summed(rows, *found, "y", offsets_mu=np.log(exposure) + largest)
 
 
 def _repeats(rows: Rows, *also: str) -> tuple[np.ndarray, np.ndarray] | None:
@@ -57,7 +87,7 @@ def _repeats(rows: Rows, *also: str) -> tuple[np.ndarray, np.ndarray] | None:
     most = WORTHWHILE * len(rows["y"])
     if any(len(pd.unique(column)) > most for column in columns):
         return None
-    codes, first = combine(columns)
+    codes, first = combine(columns or [np.zeros(len(rows["y"]))])
     return (codes, first) if len(first) <= most else None
 
 

@@ -17,6 +17,8 @@ class Link:
     # Precise forms of log(mu) and log(1 - mu), where the plain ones lose their tails.
     log_inverse: Function | None = None
     log_complement: Function | None = None
+    # Where the link is a quantile function: that distribution's variance, if it has one.
+    latent_variance: float | None = None
 
 
 def _log_expit(eta: np.ndarray) -> np.ndarray:
@@ -34,16 +36,27 @@ LINKS = {
         lambda mu: mu + np.log(-np.expm1(-mu)), lambda eta: -_log_expit(-eta), "log1p_exp(eta)"
     ),
     "logit": Link(
-        special.logit, special.expit, "inv_logit(eta)", _log_expit, lambda eta: _log_expit(-eta)
+        special.logit,
+        special.expit,
+        "inv_logit(eta)",
+        _log_expit,
+        lambda eta: _log_expit(-eta),
+        np.pi**2 / 3,
     ),
     "probit": Link(
-        special.ndtri, special.ndtr, "Phi(eta)", special.log_ndtr, lambda e: special.log_ndtr(-e)
+        special.ndtri,
+        special.ndtr,
+        "Phi(eta)",
+        special.log_ndtr,
+        lambda e: special.log_ndtr(-e),
+        1.0,
     ),
     "cloglog": Link(
         lambda mu: np.log(-np.log1p(-mu)),
         lambda eta: -np.expm1(-np.exp(eta)),
         "inv_cloglog(eta)",
         log_complement=lambda eta: -np.exp(eta),
+        latent_variance=np.pi**2 / 6,
     ),
     "cauchit": Link(
         lambda mu: np.tan(np.pi * (mu - 0.5)),
@@ -51,6 +64,7 @@ LINKS = {
         "(0.5 + atan(eta) / pi())",
     ),
 }
+LOGARITHMS = ("log", "log2", "log10", "log1p")
 REAL_LINKS = ("identity", "log", "inverse", "softplus")
 COUNT_LINKS = ("log", "identity", "sqrt", "softplus")
 POSITIVE_LINKS = ("log", "inverse", "identity", "softplus")

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -15,21 +16,25 @@ from stanmake.models.base import (
     Node,
     Observations,
     PriorRow,
-    Scoring,
     StanData,
     Variable,
     thinned,
 )
-from stanmake.models.formula import describe
-from stanmake.models.formula.condense import sampled_family
+from stanmake.models.formula import components, describe, saving
+from stanmake.models.formula.condense import first_condensing, sampled_rows
+from stanmake.models.formula.learning import learn_structure
 from stanmake.models.formula.likelihood import log_likelihood, simulate
 from stanmake.models.formula.outline import outline
 from stanmake.models.formula.prediction import predict
-from stanmake.models.formula.prior_draws import draw_priors
+from stanmake.models.formula.prior_book import PriorBook
+from stanmake.models.formula.scoring import read_scoring
 from stanmake.models.formula.stan_data import stan_data
 from stanmake.models.formula.stan_program import assemble, choose_pieces
-from stanmake.models.formula.structure import Structure, take
+from stanmake.models.formula.structure import TableRows
+from stanmake.models.formula.terms.base import GroupChoice
 from stanmake.study.fits import FitSettings
+
+PLACEHOLDER_DRAWS = 3
 
 
 class FormulaModel(Model):
@@ -38,155 +43,97 @@ class FormulaModel(Model):
     draws_own_priors = True
 
     def __init__(
-        self, fit: FitSettings, table: Table, fitted: np.ndarray, matrices: Mapping[str, str]
+        self,
+        fit: FitSettings,
+        table: Table,
+        fitted: np.ndarray,
+        whole: Table,
+        matrices: Mapping[str, str],
     ) -> None:
-        self.structure = structure = Structure(fit, table, matrices)
-        self.rows, self.fitted = len(table), fitted
-        self.response_name = structure.response.column
-        self.response_values = structure.response.raw
-        self.summary = "; ".join(structure.formulas)
+        book = PriorBook(fit.prior_layers)
+        structure, self.table_rows = learn_structure(fit, table, whole, matrices, book)
+        response, rows = structure.response, self.table_rows.response
+        self.structure, self.rows, self.fitted = structure, len(table), fitted
+        self.summary = "; ".join(fit.settings.formula or [])
         self.family = structure.family.name
-        self.prior_keys = tuple(structure.prior_keys)
-        self.outline = outline(structure, table, fit.settings)
-        self.pieces = choose_pieces(structure, sampled_family(structure))
-        self.program = assemble(self.pieces)
-        self.has_other_parameterisation = bool(structure.groups)
+        self.notes = (*response.notes, *(note for term in structure.terms for note in term.notes))
+        self.prior_keys = tuple(book.valid)
+        self.response_name, self.response_values = response.column, rows["raw"]
         self.is_discrete = structure.family.support.discrete
-        self.categories = tuple(structure.response.levels)
-        self.log_jacobian = self._log_jacobian()
-        self.scoring = self._scoring()
+        self.categories = response.levels
+        self.outline = outline(structure, table, whole, fit.settings, rows["raw"])
+        self.has_other_parameterisation = bool(structure.groups)
+        self.scoring, self.log_jacobian = read_scoring(response, rows)
+        self.condensing = first_condensing(structure, self.table_rows, fitted)
+        self.pieces = choose_pieces(structure, self.condensing)
+        self.program = assemble(self.pieces)
         self.key = digest(
             self.program.key,
-            structure.family.name,
-            structure.rows,
+            saving.save_structure(structure),
+            vars(self.table_rows),
             fitted,
             self.prior_rows(),
-            describe.equations(structure),
-            structure.response.scale,
-            [predictor.to_reported for predictor in structure.predictors],
-            [(term.levels, term.root) for term in structure.groups],
-            structure.noise,
-        )
-
-    def _log_jacobian(self) -> np.ndarray | None:
-        """What takes each row's score back to the original scale, if the response was changed."""
-        rows, scale = self.structure.rows, self.structure.response.scale
-        if scale is None or not scale.steps:
-            return None
-        jacobian = np.where(rows.get("censored", False), 0, scale.log_jacobian(rows["y"]))
-        return jacobian * rows.get("weights", 1)
-
-    def _scoring(self) -> Scoring:
-        response, rows = self.structure.response, self.structure.rows
-        raw = response.raw if response.raw.dtype == object else response.raw.astype(float)
-        atoms = np.isin(rows["y"], self.structure.family.atoms)
-        measure = "probability" if self.is_discrete else digest(atoms) if atoms.any() else "density"
-        # The square root of a zero has an infinite density on the original scale.
-        is_stuck = self.log_jacobian is not None and not np.isfinite(self.log_jacobian).all()
-        if is_stuck:
-            self.log_jacobian = None
-        weighted = "weights" in rows and (rows["weights"] != 1).any()
-        censored = "censored" in rows and rows["censored"].any()
-        ends = [self._original(rows[f"censor_{end}"]) for end in ("low", "high") if censored]
-        # The same limits, back from a transformed scale, can differ in their last digits.
-        ends = [np.float32(end[rows["censored"]]) for end in ends]
-        ends = [np.where(np.isfinite(end) & (end != 0), end, 0) for end in ends]
-        return Scoring(
-            digest(raw),
-            measure,
-            digest(rows["weights"]) if weighted else "",
-            digest(rows["censored"], ends) if censored else "",
-            scale=response.text if is_stuck else "",
+            self.equations(),
+            [[a for a in vars(t).values() if isinstance(a, np.ndarray)] for t in structure.terms],
         )
 
     def stan_data(self, keep: np.ndarray | None = None, other_form: bool = False) -> StanData:
-        rows = self.fitted if keep is None else self.fitted & keep
-        return stan_data(self.structure, self.pieces, rows, other_form)
+        sampled = self.condensing.rows if keep is None else None
+        if sampled is None:
+            chosen = self.fitted if keep is None else self.fitted & keep
+            sampled = sampled_rows(self.structure, self.table_rows, chosen, self.condensing)
+        return stan_data(self.structure, self.pieces, sampled, other_form)
 
     def variables(self, draws: Draws) -> list[Variable]:
-        structure, scalars = self.structure, draws["scalars"]
-        found = []
-        for predictor in structure.predictors:
-            reported = predictor.to_reported @ draws["coefficients"][predictor.coefficients]
-            for name, column, values in zip(
-                predictor.names, predictor.columns, reported, strict=True
-            ):
-                role = "slope" if column.variables else "intercept"
-                found.append(Variable(name, values, role=role, link=predictor.link))
-        if structure.is_ordinal:
-            thresholds = found[0].values + structure.steps(scalars)
-            numbers = {"threshold": list(range(1, len(thresholds) + 1))}
-            found[0] = Variable("Intercept", thresholds, numbers, "intercept")
-        for scalar, values in zip(structure.scalars, scalars, strict=True):
-            found += [Variable(scalar.name, values, role="scale")] * scalar.reported
-        for term in (term for term in structure.groups if term.pairs):
-            root = term.cor_root(draws["partial_cor"])
-            for name, (m, k) in zip(term.cor_names(), term.pairs, strict=True):
-                found.append(Variable(name, (root[m] * root[k]).sum(axis=0), role="scale"))
-        for term in structure.groups:
-            for block, name in enumerate(term.names("r")):
-                effects = draws["effects"][term.effects(block)]
-                found.append(Variable(name, effects, {term.name: term.levels}, "effect"))
-        for number, variable in enumerate(structure.noisy.values()):
-            true = draws["latent"][number * self.rows : (number + 1) * self.rows]
-            rows = {"row": list(range(1, self.rows + 1))}
-            found.append(Variable(f"true_{variable.name}", true, rows, "latent"))
-        return found
+        return self.structure.variables(draws)
 
     def placeholder_draws(self) -> Draws:
-        structure = self.structure
-        starts = np.concatenate([predictor.start for predictor in structure.predictors])
-        return {
-            "coefficients": np.outer(starts, np.ones(3)),
-            "scalars": np.full((len(structure.scalars), 3), 0.5),
-            "partial_cor": np.zeros((structure.cor_count, 3)),
-            "effects": np.zeros((structure.effect_count + 1, 3)),
-            "latent": np.zeros((self.rows * len(structure.noisy), 3)),
-        }
+        structure, ones = self.structure, np.ones(PLACEHOLDER_DRAWS)
+        draws = {name: np.zeros((size, len(ones))) for name, size in structure.layout.sizes.items()}
+        draws["coefficients"] = np.outer([c.start for c in structure.coefficients], ones)
+        draws["scalars"] = np.outer([scalar.start for scalar in structure.scalars], ones)
+        return draws
 
     def log_lik(self, draws: Draws, rows: np.ndarray) -> np.ndarray:
-        part = take(self.structure.rows, rows)
+        part, structure = self.table_rows.take(rows), self.structure
         with np.errstate(all="ignore"):
-            result = log_likelihood(self.structure.family, part, self.structure.values(part, draws))
+            result = log_likelihood(structure.family, part.response, structure.values(part, draws))
         return result if self.log_jacobian is None else result + self.log_jacobian[rows, None]
 
     def log_prior(self, draws: Draws) -> np.ndarray:
         """Without the group effects' density, which belongs to the model's structure."""
-        structure = self.structure
-        thresholds = draws["coefficients"][0] + structure.steps(draws["scalars"])[1:]
-        values = [*draws["coefficients"], *draws["scalars"], *thresholds]
-        total = np.sum(
-            [p.log_density(v) for p, v in zip(structure.priors, values, strict=True)], axis=0
-        )
-        for term in structure.groups:
-            partial = draws["partial_cor"][term.first_cor : term.first_cor + len(term.pairs)]
-            total += (term.lkj_shape - 1) * np.log1p(-(partial**2)).sum(axis=0)
-        return total
+        parts = self.structure.layout.split(draws)
+        return np.asarray(sum(term.log_prior(parts[term.key]) for term in self.structure.terms))
 
     def replicate(self, draws: Draws, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        part = take(self.structure.rows, rows)
-        with np.errstate(all="ignore"):
-            return simulate(self.structure.family, part, self.structure.values(part, draws), rng)
+        return self._simulate(draws, rows, rng, "cut")
 
     def observed(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:
         """A censored value is drawn from its interval, so that it can stand beside replicates."""
-        rows = self.structure.rows
+        rows = self.table_rows.response
         y = rows["y"].copy()
-        if "censored" in rows and rows["censored"].any():
-            part = take(rows, rows["censored"])
-            values = self.structure.values(part, thinned(draws, 1))
-            y[rows["censored"]] = simulate(self.structure.family, part, values, rng, "censor")[:, 0]
+        if "censored" in rows and (censored := rows["censored"]).any():
+            y[censored] = self._simulate(thinned(draws, 1), censored, rng, "censor")[:, 0]
         return y
 
-    def _original(self, values: np.ndarray) -> np.ndarray:
-        scale = self.structure.response.scale
-        return scale.original(values) if scale else values
+    def _simulate(
+        self, draws: Draws, rows: np.ndarray, rng: np.random.Generator, within: str
+    ) -> np.ndarray:
+        part = self.table_rows.take(rows)
+        with np.errstate(all="ignore"):
+            values = self.structure.values(part, draws)
+            return simulate(self.structure.family, part.response, values, rng, within)
 
     def with_response(self, values: np.ndarray) -> "FormulaModel":
         other = copy.copy(self)
-        other.structure = copy.copy(self.structure)
-        other.structure.rows = self.structure.rows | {"y": values}
+        other.table_rows = TableRows(
+            self.table_rows.response | {"y": values}, self.table_rows.terms
+        )
+        other.condensing = self.condensing.for_other_rows()
         return other
+
+    def graph(self) -> list[Node]:
+        return describe.graph(self.structure)
 
     def equations(self) -> list[tuple[str, str, str]]:
         return describe.equations(self.structure)
@@ -201,50 +148,57 @@ class FormulaModel(Model):
         members: Table | None = None,
         seed: int = 0,
     ) -> np.ndarray:
-        members = table if members is None else members
-        return predict(self.structure, table, draws, of, groups, own, members, seed)
+        choice = GroupChoice(groups, own, table if members is None else members, seed)
+        return predict(self.structure, table, draws, of, choice)
 
     def observations(self) -> Observations:
-        rows = self.structure.rows
-        trials, ones = rows.get("trials"), np.ones(self.rows)
+        rows = self.table_rows.response
         with np.errstate(all="ignore"):
-            values = self._original(rows["y"]) / rows.get("trials", 1)
+            values = self.structure.response.original(rows["y"]) / rows.get("trials", 1)
         if outcomes := self.outline.outcomes:
-            values = 1.0 * np.equal.outer(np.arange(1, len(outcomes) + 1), rows["y"])
-        weights = rows.get("weights", ones) * rows.get("trials", 1)
-        return Observations(
-            values, weights, rows.get("censored", ones == 0), trials, rows.get("se")
-        )
+            values = np.equal.outer(np.arange(1, len(outcomes) + 1), rows["y"]).astype(float)
+        weights = rows.get("weights", np.ones(self.rows)) * rows.get("trials", 1)
+        censored = rows.get("censored", np.zeros(self.rows, dtype=bool))
+        return Observations(values, weights, censored, rows.get("trials"), rows.get("se"))
 
     def moments(self, draws: Draws, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         structure = self.structure
-        if structure.is_ordinal or "cut_low" in structure.rows:
+        if structure.response.is_ordinal or structure.response.is_truncated:
             return None
-        part = take(structure.rows, rows)
+        part = self.table_rows.take(rows)
         with np.errstate(all="ignore"):
             values = structure.values(part, draws)
-            trials = part.get("trials", np.ones(len(rows))).clip(1)[:, None]
+            trials = part.response.get("trials", np.ones(len(rows))).clip(1)[:, None]
             return structure.family.mean(values), structure.family.variance(values) / trials**2
 
-    def graph(self) -> list[Node]:
-        return describe.graph(self.structure)
+    def variance_components(self, draws: Draws) -> dict[str, np.ndarray]:
+        weights = np.where(self.fitted, self.observations().weights, 0)
+        return components.variance_components(self.structure, self.table_rows, weights, draws)
+
+    def group_totals(self, draws: Draws) -> list[Variable]:
+        return components.group_totals(self.structure, draws)
+
+    def saved(self) -> dict[str, Any]:
+        variables = self.variables(self.placeholder_draws())
+        return saving.save_structure(self.structure) | {
+            "outline": saving.save_outline(self.outline),
+            "variables": [variable.name for variable in variables if variable.role != "latent"],
+        }
 
     def prior_draws(self, count: int, rng: np.random.Generator) -> Draws:
-        return draw_priors(self.structure, count, rng)
+        terms = self.structure.terms
+        return self.structure.layout.join({t.key: t.prior_draws(count, rng) for t in terms})
 
     def prior_rows(self) -> list[PriorRow]:
         return describe.prior_rows(self.structure)
 
     def why_no_prior_draws(self) -> str:
-        rows = self.prior_rows()
-        bounded = ("values from 0 to 1", "the correlation matrix")
-        flat = [
-            row.parameter for row in rows if row.prior == "flat" and row.applies_to not in bounded
-        ]
+        flat = [name for term in self.structure.terms for name in term.improper()]
         return f"{flat[0]} has a flat prior, which cannot be drawn from" if flat else ""
 
     def why_no_calibration(self) -> str:
-        rows = self.structure.rows
-        if rows.keys() & {"censored", "row"} or (rows.get("weights", np.ones(1)) != 1).any():
+        rows = self.table_rows.response
+        is_weighted = "weights" in rows and (rows["weights"] != 1).any()
+        if is_weighted or "censored" in rows or any(t.stands_in() for t in self.structure.terms):
             return "data with cens(), weights() or me() cannot be simulated from the model alone"
         return self.why_no_prior_draws()

@@ -9,30 +9,31 @@ from stanmake.data.nodes import Name, Node, function_name, walk
 from stanmake.data.table import Table
 from stanmake.models.base import Expected, Grouping, Outline, PredictorColumn
 from stanmake.models.formula.expected import is_median
-from stanmake.models.formula.links import UNIT_LINKS
+from stanmake.models.formula.links import LOGARITHMS, UNIT_LINKS
 from stanmake.models.formula.structure import Structure
 from stanmake.models.formula.variables import Variable, ordered_levels
 from stanmake.study.schema import Settings
 
-LOGARITHMS = ("log", "log2", "log10", "log1p")
+# The targets and variables that a column stands in, in order.
+Uses = dict[tuple[str, Variable], None]
 ROUNDINGS = ("round", "floor", "ceiling", "ceil", "sign", "cut")
 
 
-def outline(structure: Structure, table: Table, settings: Settings) -> Outline:
-    uses: dict[str, list[tuple[str, Variable]]] = {}
-    for predictor in structure.predictors:
-        for variable in predictor.variables:
-            for name in variable.columns:
-                uses.setdefault(table.find(name), []).append((predictor.target, variable))
-    held = [offset for predictor in structure.predictors for offset in predictor.offsets]
-    held += [added for name, added in structure.response.additions.items() if name in ("lb", "ub")]
-    for name in (name for expression in held for name in expression.columns):
-        uses.setdefault(table.find(name), [])
-    together = [
-        tuple(dict.fromkeys(table.find(name) for v in column.variables for name in v.columns))
-        for predictor in structure.predictors
-        for column in predictor.columns
-    ]
+def outline(
+    structure: Structure, table: Table, whole: Table, settings: Settings, raw: np.ndarray
+) -> Outline:
+    """`raw` is the response as the table holds it."""
+    response, uses = structure.response, dict[str, Uses]()
+    together = []
+    for term in structure.terms:
+        for product in dict.fromkeys(term.products()):
+            pairs = [(table.find(name), v) for v in product for name in v.columns]
+            together.append(tuple(dict.fromkeys(name for name, _ in pairs)))
+            for name, variable in pairs:
+                uses.setdefault(name, {})[term.target, variable] = None
+    held = [name for term in structure.terms for name in term.held_columns()]
+    for name in [*held, *response.held_columns()]:
+        uses.setdefault(table.find(name), {})
     groupings = {
         term.name: Grouping(
             term.name,
@@ -42,31 +43,33 @@ def outline(structure: Structure, table: Table, settings: Settings) -> Outline:
         )
         for term in structure.groups
     }
-    links = {parameter.name: parameter.link for parameter in structure.family.parameters}
-    modelled = {predictor.target: predictor.link for predictor in structure.predictors}
     return Outline(
-        columns=tuple(_column(name, used, table, settings) for name, used in uses.items()),
+        columns=tuple(_column(name, used, table, whole, settings) for name, used in uses.items()),
         interactions=tuple(dict.fromkeys(names for names in together if len(names) > 1)),
         groupings=tuple(groupings.values()),
-        expected=_expected(structure),
-        outcomes=tuple(structure.response.levels) if structure.is_ordinal else (),
-        modelled=modelled,
-        constants=tuple(name for name in links if name in structure.constants),
+        expected=_expected(structure, raw),
+        outcomes=response.levels if response.is_ordinal else (),
+        modelled={predictor.target: predictor.link for predictor in structure.predictors},
+        constants=tuple(term.key for term in structure.constants),
     )
 
 
 def _column(
-    name: str, uses: list[tuple[str, Variable]], table: Table, settings: Settings
+    name: str, uses: Uses, table: Table, whole: Table, settings: Settings
 ) -> PredictorColumn:
     variables = [variable for _, variable in uses]
     values = table.values(name, as_labels=True)
     parameters = tuple(dict.fromkeys(target for target, _ in uses))
-    is_factor = any(v.is_factor for v in variables)
-    if is_factor or is_text(values) or values.dtype == bool:
+    if any(v.is_factor for v in variables) or is_text(values) or values.dtype == bool:
         codes, labels = encode(values)
         firsts = values[np.unique(codes, return_index=True)[1]].tolist()
         value_of = dict(zip(labels, firsts, strict=True))
-        levels = tuple(ordered_levels(values, name, settings))
+        # A formula's own order, as in relevel(), comes before that of the settings.
+        own = [v.levels for v in variables if v.is_plain and value_of.keys() <= set(v.levels or [])]
+        order = next(iter(own), None) or ordered_levels(
+            whole.values(name, as_labels=True), name, settings
+        )
+        levels = tuple(level for level in order if level in value_of)
         return PredictorColumn(name, parameters, levels, tuple(map(value_of.get, levels)))
     nodes = [node for v in variables for part in v.inputs for node in walk(part.tree)]
     return PredictorColumn(
@@ -88,11 +91,10 @@ def _reads(node: Node, column: str, table: Table) -> bool:
     return any(table.has(name) and table.find(name) == column for name in names)
 
 
-def _expected(structure: Structure) -> Expected:
-    response, family, link = structure.response, structure.family, structure.link
+def _expected(structure: Structure, raw: np.ndarray) -> Expected:
+    response, family, link = structure.response, structure.family, structure.mean.link
     is_probability = link in UNIT_LINKS
     is_positive = family.support.low >= 0 or link in ("log", "softplus")
-    is_logged = family.name in ("lognormal", "hurdle_lognormal")
     if response.scale and response.scale.steps:
         # The image of the means' whole range, back on the table's scale.
         low, high = (0 if is_positive else -np.inf), (1 if is_probability else np.inf)
@@ -100,15 +102,14 @@ def _expected(structure: Structure) -> Expected:
             ends = response.scale.original(np.array([low, 0.5, high], dtype=float))
         is_positive = bool(ends.min() >= 0)
         is_probability = is_positive and bool(ends.max() <= 1)
-        is_logged |= any(step in LOGARITHMS for step, _ in response.scale.steps)
     event = ""
     if family.name == "bernoulli":
-        event = response.levels[1] if response.levels else "TRUE" if response.is_truth else "1"
+        event = response.levels[1] if response.levels else "TRUE" if raw.dtype == bool else "1"
     return Expected(
-        statistic="median" if is_median(structure) else "mean",
+        statistic="median" if is_median(response) else "mean",
         per_trial=family.has_trials,
         is_probability=is_probability,
         is_positive=is_positive,
-        is_logged=is_logged,
+        is_logged=response.is_logged,
         event=event,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from stanmake.errors import Mistakes, UserError
 from stanmake.models.base import plain_key
-from stanmake.models.formula.priors import Prior, read_prior
+from stanmake.models.formula.priors import RANGES, Prior, read_prior
 from stanmake.study.fits import PriorLayer
 
 
@@ -54,10 +54,18 @@ class PriorBook:
             )
         if kind == "beta" and link != "logit":
             raise entry.refuse(f"{name} is not a probability, so it cannot take {entry.prior}.")
+        (low, high), (least, most) = entry.prior.bounds, RANGES.get(link, RANGES["identity"])
+        if max(low, least) >= min(high, most):
+            raise entry.refuse(
+                f"{name} lies from {least:g} to {most:g}, so it cannot take {entry.prior}."
+            )
         return entry.prior
 
-    def _latest(self, names: Sequence[str]) -> Entry | None:
+    def allow(self, names: Sequence[str]) -> None:
         self.valid |= dict.fromkeys(names)
+
+    def _latest(self, names: Sequence[str]) -> Entry | None:
+        self.allow(names)
         found = [entry for entry in self.entries if plain_key(entry.key) in map(plain_key, names)]
         rivals = [entry for entry in found if entry.layer == found[-1].layer]
         if len({(plain_key(entry.key), entry.prior) for entry in rivals}) > 1:

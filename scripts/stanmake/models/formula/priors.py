@@ -10,8 +10,9 @@ from stanmake import late
 from stanmake.data.expressions import evaluate, parse
 from stanmake.data.functions import Scope
 from stanmake.errors import UserError, shorten, suggest
+from stanmake.models.base import PriorRow
 
-# In the order of stan/formula/priors.stan. Only locations may be zero or negative.
+# In the order of stan/formula/priors.stan. Only locations and bounds may be zero or negative.
 ARGUMENTS = {
     "flat": (),
     "normal": ("location", "scale"),
@@ -22,8 +23,10 @@ ARGUMENTS = {
     "lognormal": ("location", "scale"),
     "beta": ("a", "b"),
     "inv_gamma": ("shape", "scale"),
+    "uniform": ("low", "high"),
     "lkj": ("eta",),
 }
+ANY_SIGN = ("location", "low", "high")
 POSITIVE = ("exponential", "gamma", "lognormal", "inv_gamma")
 RANGES = {"identity": (-np.inf, np.inf), "log": (0, np.inf), "logm1": (1, np.inf), "logit": (0, 1)}
 
@@ -37,6 +40,21 @@ class Prior:
     def __str__(self) -> str:
         arguments = ", ".join(f"{value + 0:.15g}" for value in self.arguments)
         return f"{self.name}({arguments})" if arguments else self.name
+
+    @property
+    def is_flat(self) -> bool:
+        return self.name == "flat"
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        if self.name == "uniform":
+            return self.arguments[0], self.arguments[1]
+        if self.name == "beta":
+            return RANGES["logit"]
+        return RANGES["log" if self.name in POSITIVE else "identity"]
+
+    def row(self, parameter: str, applies_to: str = "") -> PriorRow:
+        return PriorRow(parameter, str(self), "given" if self.given else "default", applies_to)
 
     @property
     def stan_kind(self) -> int:
@@ -58,25 +76,26 @@ class Prior:
             "lognormal": lambda: (stats.lognorm, (b, 0, np.exp(a))),
             "beta": lambda: (stats.beta, (a, b)),
             "inv_gamma": lambda: (stats.invgamma, (a, 0, b)),
+            "uniform": lambda: (stats.uniform, (a, b - a)),
         }[self.name]()
         return getattr(distribution, method)(*values, *arguments)
 
     def log_density(self, values: np.ndarray) -> np.ndarray:
         """Up to a constant."""
-        return np.zeros_like(values) if self.name == "flat" else self._scipy("logpdf", values)
+        return np.zeros_like(values) if self.is_flat else self._scipy("logpdf", values)
 
     def draw(self, count: int, rng: np.random.Generator, link: str = "identity") -> np.ndarray:
         """Draws from the part that lies in a link's range."""
-        if self.name == "flat":
+        if self.is_flat:
             return rng.uniform(*RANGES[link], count)
         low, high = self._scipy("sf", np.array(RANGES[link][::-1]))
         return self._scipy("isf", rng.uniform(low, high, count))
 
     def as_normal(self, near: float) -> tuple[float, float]:
         """The mean and precision of a normal that pulls about as this prior does at `near`."""
-        if self.name == "flat":
+        if self.is_flat:
             return 0.0, 0.0
-        if self.name in POSITIVE:
+        if np.isfinite(self.bounds[0]):
             low, middle, high = self._scipy("ppf", np.array([0.16, 0.5, 0.84]))
             return middle, 4 / max(high - low, abs(near - middle)) ** 2
         location, scale = self.arguments[-2:]
@@ -84,6 +103,9 @@ class Prior:
             return location, scale**-2
         df = self.arguments[0] if self.name == "student_t" else 1
         return location, (df + 1) / (df * scale**2 + (near - location) ** 2)
+
+
+FLAT = Prior("flat")
 
 
 class _NumbersOnly(Scope):
@@ -103,9 +125,11 @@ def read_prior(text: str) -> Prior:
     if values.shape != (len(ARGUMENTS[name]),) or values.dtype == object:
         raise UserError(f"'{shorten(text)}' has the wrong arguments. Write {usage}.")
     for argument, value in zip(ARGUMENTS[name], values, strict=True):
-        if not abs(value) < 1e100 or (argument != "location" and value < 1e-100):
-            need = "a finite number" if argument == "location" else "finite and above 0"
+        if not abs(value) < 1e100 or (argument not in ANY_SIGN and value < 1e-100):
+            need = "a finite number" if argument in ANY_SIGN else "finite and above 0"
             raise UserError(f"in '{shorten(text)}', {argument} must be {need}: {usage}.")
+    if name == "uniform" and values[0] >= values[1]:
+        raise UserError(f"in '{shorten(text)}', low must be below high: {usage}.")
     return Prior(name, tuple(map(float, values)), given=True)
 
 

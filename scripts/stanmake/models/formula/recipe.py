@@ -8,9 +8,9 @@ from stanmake.data.table import Table
 from stanmake.errors import Mistakes
 from stanmake.models.base import Model, Recipe
 from stanmake.models.formula.families import find_family
+from stanmake.models.formula.learning import formula_columns
 from stanmake.models.formula.model import FormulaModel
 from stanmake.models.formula.prior_book import PriorBook
-from stanmake.models.formula.structure import formula_columns
 from stanmake.study.fits import FitSettings
 
 
@@ -37,4 +37,4 @@ class FormulaRecipe(Recipe):
         self.columns = [] if table is None else [table.find(name) for name in needed]
 
     def build(self, table: Table, fitted: np.ndarray, whole: Table) -> Model:
-        return FormulaModel(self.fit, table, fitted, self.matrices)
+        return FormulaModel(self.fit, table, fitted, whole, self.matrices)

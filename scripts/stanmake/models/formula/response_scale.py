@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from stanmake.data.nodes import Name, Node, function_name, parts_of, walk
+from stanmake.data.nodes import Call, Name, Node, function_name, parts_of, walk
 from stanmake.data.table import Table
 from stanmake.errors import UserError
-from stanmake.models.formula.variables import Expression
+from stanmake.models.formula.expression import Expression
+from stanmake.models.formula.links import LOGARITHMS
 
 Function = Callable[[np.ndarray, float], np.ndarray]
 # For each step with its constant c: the inverse, and that inverse's derivative.
@@ -22,6 +23,7 @@ INVERSES: dict[str, tuple[Function, Function]] = {
     "Div": (lambda t, c: t * c, lambda t, c: np.full_like(t, c)),
     "log": (lambda t, c: np.exp(t), lambda t, c: np.exp(t)),
     "log1p": (lambda t, c: np.expm1(t), lambda t, c: np.exp(t)),
+    "log to base": (lambda t, c: c**t, lambda t, c: c**t * np.log(c)),
     "log2": (lambda t, c: 2**t, lambda t, c: 2**t * np.log(2)),
     "log10": (lambda t, c: 10**t, lambda t, c: 10**t * np.log(10)),
     "sqrt": (lambda t, c: t**2, lambda t, c: 2 * t),
@@ -31,7 +33,7 @@ LINEAR = {"I", "Add", "Sub", "Sub from", "Mult", "Div"}
 OPERATORS = {"+": "Add", "-": "Sub", "*": "Mult", "/": "Div"}
 
 
-@dataclass
+@dataclass(frozen=True)
 class ResponseScale:
     column: str
     # From the outermost step inwards.
@@ -40,6 +42,10 @@ class ResponseScale:
     @property
     def is_linear(self) -> bool:
         return all(step in LINEAR for step, _ in self.steps)
+
+    @property
+    def is_logged(self) -> bool:
+        return any(step in (*LOGARITHMS, "log to base") for step, _ in self.steps)
 
     def original(self, values: np.ndarray) -> np.ndarray:
         for step, constant in self.steps:
@@ -64,6 +70,13 @@ def find_scale(response: Expression, table: Table) -> ResponseScale:
             steps.append((function, 0.0))
             node = parts[0]
             continue
+        if isinstance(node, Call) and function == "log":
+            given = node.bind("x", "base", required=2)
+            if not _varies(given["base"]):
+                base = Expression.learn(given["base"], table).numbers(table)[0]
+                steps.append(("log to base", float(base)))
+                node = given["x"]
+                continue
         if function in OPERATORS and len(parts) == 2 and _varies(parts[0]) != _varies(parts[1]):
             step, on_left = OPERATORS[function], _varies(parts[0])
             step += "" if on_left or step in ("Add", "Mult") else " from"

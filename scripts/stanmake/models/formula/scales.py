@@ -1,16 +1,25 @@
 """The response's typical level and spread, which default priors are scaled to."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from stanmake.errors import UserError
 from stanmake.models.formula.links import LINKS, UNIT_LINKS
-from stanmake.models.formula.predictor import Scale
-from stanmake.models.formula.response import Response
+from stanmake.models.formula.response import Response, Rows
 
 
-def _like_mu(response: Response) -> np.ndarray:
-    y, trials = response.rows["y"], response.rows.get("trials")
-    values = response.family.like_mu(y if trials is None else y[trials > 0] / trials[trials > 0])
+@dataclass(frozen=True)
+class Scale:
+    """Where a linear predictor typically lies, and what counts as a sizeable change in it."""
+
+    location: float
+    unit: float
+
+
+def _like_mu(response: Response, rows: Rows) -> np.ndarray:
+    y, out_of = rows["y"], rows.get("trials", rows.get("rate"))
+    values = response.family.like_mu(y if out_of is None else y[out_of > 0] / out_of[out_of > 0])
     if not len(values):
         raise UserError(
             f"{response.text} has no value that tells about its mean. Check the column."
@@ -18,18 +27,18 @@ def _like_mu(response: Response) -> np.ndarray:
     return values
 
 
-def spread(response: Response) -> float:
-    values = _like_mu(response)
-    found = max(values.std(), response.rows["se"].mean() if "se" in response.rows else 0)
-    if np.ptp(values) == 0 and "se" not in response.rows and not response.family.support.discrete:
+def spread(response: Response, rows: Rows) -> float:
+    values = _like_mu(response, rows)
+    found = max(values.std(), rows["se"].mean() if "se" in rows else 0)
+    if np.ptp(values) == 0 and "se" not in rows and not response.family.support.discrete:
         raise UserError(f"{response.text} is constant, so there is nothing to explain.")
     return float(found or 1)
 
 
-def mean_scale(response: Response, link: str, offset: np.ndarray) -> Scale:
-    if response.family.name == "cumulative":
+def mean_scale(response: Response, rows: Rows, link: str) -> Scale:
+    if response.is_ordinal:
         return Scale(0, 1)
-    values, width = _like_mu(response), spread(response)
+    values, width = _like_mu(response, rows), spread(response, rows)
     mean = values.mean()
     if response.family.support.discrete:
         # Half a count keeps a column of zeros, or of ones, off the link's edge.
@@ -40,7 +49,5 @@ def mean_scale(response: Response, link: str, offset: np.ndarray) -> Scale:
     if not np.isfinite(location):
         raise UserError(f"the {link} link does not suit {response.text}, whose mean is {mean:g}.")
     if link == "log" or link in UNIT_LINKS:
-        unit = 1.0
-    else:
-        unit = width if link in ("identity", "softplus") else abs(location)
-    return Scale(location - float(offset.mean()), unit)
+        return Scale(location, 1.0)
+    return Scale(location, width if link in ("identity", "softplus") else abs(location))

@@ -1,96 +1,110 @@
 """Assembles a Stan program from just the pieces that a model needs."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 
 import jinja2
 
 from stanmake import locations
 from stanmake.models.base import Program
-from stanmake.models.formula.condense import condense, is_least_squares
-from stanmake.models.formula.families.base import Family
+from stanmake.models.formula.condense import Condensing
 from stanmake.models.formula.links import LINKS
+from stanmake.models.formula.parameters import VECTORS
 from stanmake.models.formula.structure import Structure
+from stanmake.models.formula.terms.base import StanPiece
 
+KNOWN_TYPES = {"trials": "array[] int", "se": "vector", "rate": "vector"}
 # Below this many rows, sharing a chain between cores costs more than it gains.
 ROWS_FOR_THREADS = 50_000
 
 
 @dataclass(frozen=True)
 class Pieces:
-    """All that a program's text depends on. Priors, design and groups are data."""
+    """All that a program's text depends on. Priors, coefficients and groups are data."""
 
     family: str
     discrete: bool
     # Each modelled parameter and its link, the mean first.
     links: tuple[tuple[str, str], ...]
-    constants: tuple[tuple[str, str], ...]
-    known: tuple[tuple[str, str], ...]
+    terms: tuple[StanPiece, ...]
+    # What is known of each row: trials, se or rate.
+    known: tuple[str, ...]
+    # Whether rows are taken in runs of like ones; have weights or limits; have limits.
     in_runs: bool
     wrapped: bool
     limited: bool
     condensed: bool
     threaded: bool
+    # How many group terms have related levels, and how many pieces have shifts.
     related: int
-    noisy: int
+    shifting_terms: int
+    latent: bool
 
 
-def choose_pieces(structure: Structure, family: Family) -> Pieces:
-    rows = structure.rows
-    limited = "censored" in rows or "cut_low" in rows
-    wrapped = limited or "weights" in rows
-    condensed = is_least_squares(structure, family)
-    threaded = len(rows["y"]) >= ROWS_FOR_THREADS
-    # Without groups, least squares always condenses to a few rows.
-    if threaded and condensed and not structure.groups:
-        threaded = False
-    threaded = threaded and len(condense(structure, family, rows)["y"]) >= ROWS_FOR_THREADS
-    constants = [(name, "real") for name in structure.constants]
-    known = [("trials", "array[] int")] * family.has_trials + [("sigma", "vector")] * ("se" in rows)
+def choose_pieces(structure: Structure, condensing: Condensing) -> Pieces:
+    response = structure.response
+    added = set(response.additions) | ({"trials"} if condensing.family == "binomial" else set())
+    limited = "cens" in added or response.is_truncated
+    wrapped = limited or "weights" in added
+    threaded = condensing.row_count >= ROWS_FOR_THREADS
     return Pieces(
-        family=family.name,
-        discrete=family.support.discrete,
+        family=condensing.family,
+        discrete=structure.family.support.discrete,
         links=tuple((predictor.target, predictor.link) for predictor in structure.predictors),
-        constants=tuple(constants + [("steps", "vector")] * structure.is_ordinal),
-        known=tuple(known),
-        in_runs=wrapped or threaded or bool(family.atoms),
+        terms=tuple(piece for term in structure.terms if (piece := term.stan_piece())),
+        known=tuple(name for name in KNOWN_TYPES if name in added),
+        in_runs=wrapped or threaded or bool(structure.family.atoms),
         wrapped=wrapped,
         limited=limited,
-        condensed=condensed,
+        condensed=condensing.is_least_squares,
         threaded=threaded,
         related=sum(term.root is not None for term in structure.groups),
-        noisy=len(structure.noisy),
+        shifting_terms=sum(term.shift_count > 0 for term in structure.terms),
+        latent=structure.layout.sizes["latent"] > 0,
     )
 
 
 @cache
-def assemble(pieces: Pieces) -> Program:
-    environment = jinja2.Environment(
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
         loader=jinja2.FileSystemLoader(locations.FORMULA_PIECES),
         undefined=jinja2.StrictUndefined,
         extensions=["jinja2.ext.do"],
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+
+@cache
+def assemble(pieces: Pieces) -> Program:
     inverse = {name: LINKS[link].stan_inverse for name, link in pieces.links}
-    link = pieces.links[0][1]
-    text = environment.get_template(f"families/{pieces.family}.stan").render(
-        asdict(pieces),
-        constants=dict(pieces.constants),
-        known=dict(pieces.known),
-        modelled=list(inverse),
-        inverse=inverse,
-        link=link,
-        mu=inverse["mu"],
-        log_mu="eta" if link == "log" else f"log({inverse['mu']})",
-    )
+    constants = {piece.tag: piece.argument_type for piece in pieces.terms if piece.argument_type}
+    link, mu, sigma = pieces.links[0][1], inverse["mu"], "sigma"
+    log_mu = "eta" if link == "log" else f"log({mu})"
+    if "rate" in pieces.known:
+        mu, log_mu = f"({mu} .* rate)", f"({log_mu} + log(rate))"
+    if "se" in pieces.known:
+        sigma = "hypot(sigma, se)" if "sigma" in constants | inverse else "se"
     name = f"{pieces.family}.stan"
-    variables = ("coefficients", "scalars", "partial_cor", "effects", "latent")
+    text = (
+        _templates()
+        .get_template(f"families/{name}")
+        .render(
+            vars(pieces),
+            constants=constants,
+            known={name: KNOWN_TYPES[name] for name in pieces.known},
+            modelled=list(inverse),
+            inverse=inverse,
+            link=link,
+            mu=mu,
+            log_mu=log_mu,
+            sigma=sigma,
+        )
+    )
     return Program(
         name,
-        text,
-        variables,
-        generated=True,
+        "".join(line for line in text.splitlines(keepends=True) if line.strip()),
+        VECTORS,
         needs_checks=False,
         threaded=pieces.threaded,
         advice_on_starting="Try the family's default link.",

@@ -1,6 +1,5 @@
 """What a family has to say in Python. Its twin in Stan is stan/formula/families/NAME.stan."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -57,16 +56,22 @@ class Parameter:
 @dataclass(frozen=True)
 class Support:
     words: str
-    holds: Callable[[np.ndarray], np.ndarray]
     discrete: bool = False
     low: float = -np.inf
     high: float = np.inf
+    has_ends: bool = False
+
+    def holds(self, y: np.ndarray) -> np.ndarray:
+        if not (self.discrete or self.has_ends):
+            return (y > self.low) & (y < self.high)
+        within = (y >= self.low) & (y <= self.high)
+        return within & (y % 1 == 0) if self.discrete else within
 
 
 SIGMA = Parameter("sigma", "log", None)
-REAL = Support("a number", np.isfinite)
-POSITIVE = Support("above 0 (a hurdle family allows zeros)", lambda y: y > 0, low=0)
-COUNTS = Support("a whole number, 0 or more", lambda y: (y >= 0) & (y % 1 == 0), True, low=0)
+REAL = Support("a number")
+POSITIVE = Support("above 0 (a hurdle family allows zeros)", low=0)
+COUNTS = Support("a whole number, 0 or more", discrete=True, low=0)
 
 
 def probability(name: str) -> Parameter:
@@ -79,6 +84,9 @@ class Family:
     support: Support
     parameters: tuple[Parameter, ...] = ()
     has_trials = False
+    is_ordinal = False
+    # Whether mu is on the scale of the response's logarithm.
+    is_logged = False
     # Whether the mean is a straight line in mu, so that averaging mu averages it.
     mean_is_affine = True
     # Responses that have a probability of their own, apart from the rest of the distribution.
@@ -101,10 +109,22 @@ class Family:
         """Responses on the scale of mu, which default priors are scaled to."""
         return y
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from stanmake.models.formula.families import find_family
-
-        return find_family, (self.name,)
+    def link_variance(self, v: Values) -> np.ndarray | float:
+        """One response's variance on the link's scale (Nakagawa, Johnson and Schielzeth 2017)."""
+        link = LINKS[v.link]
+        if self.support.discrete and link.latent_variance:
+            return link.latent_variance
+        one_trial = Values(v.link, v.eta, **v.others | {"trials": np.ones((1, 1))})
+        variance = self.variance(one_trial)
+        if v.link == "log":
+            return np.log1p(variance / v.mu**2)
+        if v.link == "identity":
+            return variance
+        # The delta method, with the inverse link's slope from a small step.
+        step = 1e-5 * np.maximum(np.abs(v.eta), 1e-3)
+        return (
+            variance * (2 * step / (link.inverse(v.eta + step) - link.inverse(v.eta - step))) ** 2
+        )
 
 
 class LimitableFamily(Family):

@@ -69,6 +69,7 @@ class Student(LimitableFamily):
 
 class Lognormal(LimitableFamily):
     name = "lognormal"
+    is_logged = True
     mean_is_affine = False
     links = ("identity",)
     support = POSITIVE
@@ -88,6 +89,9 @@ class Lognormal(LimitableFamily):
 
     def like_mu(self, y: np.ndarray) -> np.ndarray:
         return np.log(y)
+
+    def link_variance(self, v: Values) -> np.ndarray:
+        return v.sigma**2
 
     def scipy(self, v: Values) -> tuple[str, tuple[Any, ...]]:
         return "lognorm", (v.sigma, 0, np.exp(v.mu))
@@ -125,7 +129,6 @@ class Beta(LimitableFamily):
     links = UNIT_LINKS
     support = Support(
         "strictly between 0 and 1 (zero_one_inflated_beta allows both ends)",
-        lambda y: (y > 0) & (y < 1),
         low=0,
         high=1,
     )

@@ -22,7 +22,7 @@ class _Mixture(Family):
     def __init__(self, base: LimitableFamily) -> None:
         self.base = base
         self.name = f"{self.prefix}_{base.name}"
-        self.links = base.links
+        self.links, self.is_logged = base.links, base.is_logged
         self.parameters = (*base.parameters, *map(probability, self.chances))
         self.support = base.support
         # A hurdle rescales counts by their chance of passing zero, which depends on mu.
@@ -31,7 +31,7 @@ class _Mixture(Family):
         if not base.support.discrete:
             high = base.support.high
             words = "0 or more" if np.isinf(high) else "from 0 to 1"
-            self.support = Support(words, lambda y: (y >= 0) & (y <= high), low=0, high=high)
+            self.support = Support(words, low=0, high=high, has_ends=True)
 
     def base_share(self, v: Values) -> np.ndarray:
         """The factor on the base distribution, away from the atoms."""
@@ -46,6 +46,10 @@ class _Mixture(Family):
     def variance(self, v: Values) -> np.ndarray:
         second = self.base.variance(v) + self.base.mean(v) ** 2
         return self.base_share(v) * second + self.ones(v) - self.mean(v) ** 2
+
+    def link_variance(self, v: Values) -> np.ndarray | float:
+        """The link belongs to the base distribution, which the atoms are no part of."""
+        return self.base.link_variance(v)
 
     def like_mu(self, y: np.ndarray) -> np.ndarray:
         return self.base.like_mu(y[~np.isin(y, self.atoms)])

@@ -14,6 +14,7 @@ class Cumulative(Family):
     name = "cumulative"
     links = ("logit", "probit")
     support = COUNTS
+    is_ordinal = True
     mean_is_affine = False
 
     def log_density(self, y: np.ndarray, v: Values) -> np.ndarray:

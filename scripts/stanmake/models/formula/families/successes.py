@@ -22,9 +22,7 @@ def _times(count: np.ndarray, log_chance: np.ndarray) -> np.ndarray:
 class Bernoulli(Family):
     name = "bernoulli"
     links = UNIT_LINKS
-    support = Support(
-        "0 or 1 (binomial takes counts out of trials)", lambda y: (y == 0) | (y == 1), True, 0, 1
-    )
+    support = Support("0 or 1 (binomial takes counts out of trials)", discrete=True, low=0, high=1)
 
     def log_density(self, y: np.ndarray, v: Values) -> np.ndarray:
         symmetric = LINKS[v.link].log_inverse

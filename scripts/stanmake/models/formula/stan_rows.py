@@ -1,0 +1,64 @@
+"""The table's rows as Stan takes them: each linear predictor's terms in one set of arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanmake.models.formula.response import Rows, take
+from stanmake.models.formula.structure import Structure, TableRows
+
+
+@dataclass(frozen=True)
+class StanRows:
+    """The response's arrays, and x_, offsets_, level_ and slope_ for each target."""
+
+    arrays: Rows
+    # How many more rows these stand for, as sufficient statistics.
+    condensed: int = 0
+
+    def __len__(self) -> int:
+        return len(self.arrays["y"])
+
+
+def sides(rows: Rows, limit: str) -> np.ndarray:
+    """Which ends each row's interval has: 1 for the low one, plus 2 for the high one."""
+    if f"{limit}_low" not in rows:
+        return np.zeros(len(rows["y"]), dtype=int)
+    return np.isfinite(rows[f"{limit}_low"]) + 2 * np.isfinite(rows[f"{limit}_high"])
+
+
+def shift_starts(structure: Structure) -> tuple[dict[str, int], int]:
+    """Where each term's levels start in Stan's `shifts`, and that vector's length.
+
+    The group effects come first, then a zero, then the shifts of the other terms' pieces.
+    """
+    layout = structure.layout
+    starts = {term.key: layout.start(term.key, "effects") for term in structure.groups}
+    count = layout.sizes["effects"] + 1
+    for term in (term for term in structure.terms if term.shift_count):
+        starts[term.key] = count
+        count += term.shift_count
+    return starts, count
+
+
+def merged(structure: Structure, table_rows: TableRows, chosen: np.ndarray) -> Rows:
+    """The chosen rows that say anything. A predictor's group blocks come before its others."""
+    rows = {name: values for name, values in table_rows.response.items() if name != "raw"}
+    if "weights" in rows:
+        chosen = chosen & (rows["weights"] > 0)
+    if "censored" in rows:
+        chosen = chosen & ~(rows["censored"] & (sides(rows, "censor") == 0))
+    starts, count = shift_starts(structure)[0], len(chosen)
+    for predictor in structure.predictors:
+        own = {term.key: table_rows.terms[term.key] for term in predictor.terms}
+        shifting = [key for key in starts if key in own]
+        levels = [own[key]["level"] + starts[key] for key in shifting]
+        slopes = [own[key]["slope"] for key in shifting]
+        offsets = (part["offsets"] for part in own.values() if "offsets" in part)
+        rows |= {
+            f"x_{predictor.target}": own[predictor.coefficients.key]["x"],
+            f"offsets_{predictor.target}": sum(offsets, np.zeros(count)),
+            f"level_{predictor.target}": np.hstack([np.empty((count, 0), dtype=int), *levels]),
+            f"slope_{predictor.target}": np.hstack([np.empty((count, 0)), *slopes]),
+        }
+    return rows if chosen.all() else take(rows, chosen)

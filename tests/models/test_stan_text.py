@@ -1,0 +1,213 @@
+"""Every family, link, modelled parameter and addition in Stan: that it reads, and what it means."""
+
+import re
+import subprocess
+from collections import namedtuple
+from dataclasses import replace
+from itertools import combinations
+from types import SimpleNamespace
+
+import cmdstanpy
+import numpy as np
+import pytest
+
+from oracle import INVERSE_LINKS, PLAIN, TRIALS, TRUE_VALUES, family_log_density
+from stanmake.engine.compile import compiled
+from stanmake.models.base import Program
+from stanmake.models.formula.additions import ONLY_FOR
+from stanmake.models.formula.families import families
+from stanmake.models.formula.families.base import LimitableFamily
+from stanmake.models.formula.stan_program import Pieces, assemble
+from stanmake.models.formula.terms.base import StanPiece
+from stanmake.toolchain import toolchain
+
+PAIRS = [(family, link) for family in families().values() for link in family.links]
+ETA = np.array([0.2, 0.5, 0.9, 1.4])
+STEPS = np.array([0, 0.7, 2.0])
+KNOWN = {"se": np.array([0.5, 0.8, 1, 2]), "rate": np.array([0.5, 1, 2, 3])}
+# Sides is 0 for the density of `first`, and otherwise says which ends an interval has.
+Case = namedtuple("Case", "sides first second eta answer")
+FRAME = """
+functions {
+FUNCTIONS
+}
+data {
+  int C;
+  array[C] int owner, sides;
+  array[C, 4] real eta;
+  array[C, 4] vector[1] real_first, real_second;
+  array[C, 4, 1] int whole_first, whole_second;
+  vector[4] se, rate;
+  vector[3] steps;
+}
+generated quantities {
+  array[C, 4] real found;
+  for (c in 1:C) for (i in 1:4) {
+BRANCHES
+  }
+}
+"""
+
+
+def pieces(family, link, modelled=(), known=(), without=(), **flags):
+    further = [p for p in family.parameters if p.name not in without]
+    terms = [StanPiece("constant", p.name, "real") for p in further if p.name not in modelled]
+    if family.is_ordinal:
+        terms.append(StanPiece("thresholds", "steps", "vector"))
+    plain = Pieces(
+        family=family.name,
+        discrete=family.support.discrete,
+        links=(("mu", link), *((p.name, p.link) for p in further if p.name in modelled)),
+        terms=tuple(terms),
+        known=("trials",) if family.has_trials else known,
+        in_runs=bool(family.atoms or flags),
+        **dict.fromkeys(("wrapped", "limited", "condensed", "threaded", "latent"), False),
+        related=0,
+        shifting_terms=0,
+    )
+    return replace(plain, **flags)
+
+
+def wrapping(family):
+    return {"wrapped": True, "limited": isinstance(family, LimitableFamily)}
+
+
+def additions(family):
+    """The options of `pieces` for se() and rate(), where the family takes them."""
+    if family.name in ONLY_FOR["se"]:
+        return [{"known": ("se",)}, {"known": ("se",), "without": ("sigma",)}]
+    return [{"known": ("rate",)}] if family.name in ONLY_FOR["rate"] else []
+
+
+@pytest.mark.parametrize("family", families().values(), ids=families())
+def test_stanc_takes_every_link_and_modelled_parameter(family, tmp_path):
+    names, first = [parameter.name for parameter in family.parameters], family.links[0]
+    subsets = [chosen for size in range(len(names) + 1) for chosen in combinations(names, size)]
+    wanted = [pieces(family, link, chosen) for link in family.links for chosen in subsets]
+    for chosen in ((), names):
+        wanted += [pieces(family, link, chosen, **wrapping(family)) for link in family.links]
+        wanted += [pieces(family, first, chosen, **added) for added in additions(family)]
+        threaded = pieces(family, first, chosen, threaded=True, related=2, latent=True)
+        measured = (StanPiece("measured", "1"), StanPiece("measured", "2"))
+        wanted.append(replace(threaded, terms=threaded.terms + measured, shifting_terms=2))
+    for text in {assemble(one).text for one in wanted}:
+        (tmp_path / "m.stan").write_text(text)
+        done = subprocess.run(
+            [toolchain().stanc, "--info", "m.stan"], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+
+
+def responses(family):
+    if family.is_ordinal:
+        return [1, 2, 3, 4]
+    if family.support.discrete:
+        return [0, 1, 1, 0] if family.support.high == 1 else [0, 1, 3, 9]
+    inside = [0.1, 0.4, 0.6, 0.9] if family.support.high == 1 else [0.3, 1.1, 2.5, 6.0]
+    return [*family.atoms, *inside][:4]
+
+
+def far_out(family):
+    """A value in each tail, where one less the other tail has lost all precision."""
+    if family.support.high == 1:
+        return 1e-9, 1 - 1e-14
+    if family.support.discrete:
+        return 0, TRIALS - 1 if family.has_trials else 40
+    return (1e-7, 40.0) if family.support.low == 0 else (-15.0, 18.0)
+
+
+def truth(family, link, options, eta):
+    """Each row's parameters, as brms defines them."""
+    p = SimpleNamespace(mu=INVERSE_LINKS[link](eta), **TRUE_VALUES)
+    if "se" in options.get("known", ()):
+        p.sigma = KNOWN["se"] if options.get("without") else np.hypot(p.sigma, KNOWN["se"])
+    if "rate" in options.get("known", ()):
+        p.mu, p.shape = p.mu * KNOWN["rate"], p.shape * KNOWN["rate"]
+    return p
+
+
+def as_vector(value):
+    return f"rep_vector({value}, 1)"
+
+
+def calls_and_answers(family, link, options, suffix):
+    """A program's likelihood functions, a call of each for row i, and their inputs and answers."""
+    one = pieces(family, link, **options)
+    text = assemble(one).text
+    own = re.findall(r"^real (?:family_|log_below|log_above|log_between).*?^}", text, re.M | re.S)
+    pattern = r"\b(family(?:_glm)?|log_below|log_above|log_between)(?=_lp[dm]f\(|\()"
+    functions = re.sub(pattern, rf"\1{suffix}", "\n".join(own))
+    further = [as_vector(TRUE_VALUES[name]) for name, _ in one.links[1:]]
+    further += [str(TRUE_VALUES.get(piece.tag, piece.tag)) for piece in one.terms]
+    further += [
+        f"{{{TRIALS}}}" if name == "trials" else as_vector(f"{name}[i]") for name in one.known
+    ]
+    kind, lp = ("whole", "lpmf") if one.discrete else ("real", "lpdf")
+    first, second, eta = f"{kind}_first[c, i]", f"{kind}_second[c, i]", as_vector("eta[c, i]")
+    if "family_glm" in text:
+        linear = ["rep_matrix(2, 1, 1)", as_vector("eta[c, i] - 0.5"), as_vector(0.25)]
+        call = f"family_glm{suffix}_{lp}({first} | {', '.join(linear + further)})"
+    else:
+        call = f"family{suffix}_{lp}({first} | {', '.join([eta, *further])})"
+    if one.limited:
+        between = f"log_between{suffix}({', '.join(['sides[c]', first, second, eta, *further])})"
+        call = f"sides[c] ? {between} : {call}"
+    y = np.array(responses(family))
+    if family.is_ordinal:
+        cuts, below = np.array([-np.inf, *STEPS, np.inf]), INVERSE_LINKS[link]
+        density = np.log(below(cuts[y] - ETA) - below(cuts[y - 1] - ETA))
+    else:
+        density = family_log_density(family.name, y, truth(family, link, options, ETA))
+    tails = tail_cases(family, link, options) if one.limited else []
+    return functions, call, [Case(0, y, y, ETA, density), *tails]
+
+
+def tail_cases(family, link, options):
+    (least, most), (_, low, high, _) = far_out(family), responses(family)
+    # A binomial's upper tail is thin only where successes are rare.
+    eta = ETA - 4 if family.has_trials else ETA
+    exact = PLAIN[family.name](truth(family, link, options, eta))
+    is_upper = exact.cdf(low) > 0.5
+    between = np.where(is_upper, exact.sf(low) - exact.sf(high), exact.cdf(high) - exact.cdf(low))
+    return [
+        Case(1, low, 0, eta, exact.logsf(low)),
+        Case(1, most, 0, eta, exact.logsf(most)),
+        Case(2, 0, high, eta, exact.logcdf(high)),
+        Case(2, 0, least, eta, exact.logcdf(least)),
+        Case(3, low, high, eta, np.log(between)),
+    ]
+
+
+def test_densities_and_tails_match_scipy_on_every_link(tmp_path):
+    """One program holds the functions of them all, and works each out on four rows."""
+    wanted = [(family, link, wrapping(family)) for family, link in PAIRS]
+    for family in families().values():
+        names, link = [parameter.name for parameter in family.parameters], family.links[0]
+        wanted += [(family, link, wrapping(family) | added) for added in additions(family)]
+        wanted.append((family, link, wrapping(family) | {"modelled": names}))
+        wanted.append((family, link, {}))
+    functions, branches, cases, owners = [], [], [], []
+    for number, (family, link, options) in enumerate(wanted):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            text, call, own = calls_and_answers(family, link, options, f"_{number}")
+        functions.append(text)
+        branches.append(f"if (owner[c] == {number}) found[c, i] = {call};")
+        cases += own
+        owners += [number] * len(own)
+    text = FRAME.replace("FUNCTIONS", "\n".join(functions)).replace("BRANCHES", "\n".join(branches))
+    data = {"C": len(cases), "owner": owners, "steps": STEPS, **KNOWN}
+    data |= {"sides": [case.sides for case in cases], "eta": [case.eta for case in cases]}
+    for name in ("first", "second"):
+        values = np.array([np.broadcast_to(getattr(case, name), 4) for case in cases])[..., None]
+        data |= {f"real_{name}": values, f"whole_{name}": values.astype(int)}
+    executable = compiled(Program("densities.stan", text, ("found",), needs_checks=False))
+    options = {"chains": 1, "iter_sampling": 1, "sig_figs": 17, "show_progress": False}
+    fit = cmdstanpy.CmdStanModel(exe_file=executable).sample(
+        data, fixed_param=True, adapt_engaged=False, output_dir=tmp_path, **options
+    )
+    wrong = [
+        (wanted[owner][0].name, *wanted[owner][1:], case, found)
+        for owner, case, found in zip(owners, cases, fit.stan_variable("found")[0], strict=True)
+        if not np.allclose(found, case.answer, rtol=1e-7, atol=1e-9)
+    ]
+    assert not wrong, "\n".join(map(str, wrong))

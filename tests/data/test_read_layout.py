@@ -2,6 +2,7 @@
 
 import pytest
 
+from stanmake.data.table import Table
 from stanmake.errors import UserError
 
 
@@ -104,3 +105,10 @@ def test_captions_below_the_names_need_skip_rows(read, captions):
     table = read(text, skip_rows=len(captions))
     assert table.frame["Q3"].tolist() == [21, 53] * 20 and not table.notes
     assert len(read(text, skip_rows=0).frame) == 40 + len(captions)
+
+
+def test_labels_given_once_for_their_rows_do_not_cost_the_other_rows(read):
+    text = "site,y\nA,1.5\n,2.5\n,7.5\nB,4.5\n,3.5\n"
+    with pytest.raises(UserError, match="line 3: 'site' is filled only at the top"):
+        Table.from_source(read(text), "t").values("site", as_labels=True)
+    assert not read(text, text=["site"]).doubts

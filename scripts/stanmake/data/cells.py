@@ -70,7 +70,7 @@ class ColumnReader:
         return Notes(changes, remarks)
 
     def read(self, position: int, name: str, kind: str | None) -> Any:
-        """The column's values. `kind` is "text" or "numbers" if the study says so."""
+        """The column's values. `kind` is "text" or "numbers" if that is known."""
         column = self.grid.columns[position]
         is_declared = self.declared[position] and kind != "numbers"
         if kind != "text" and not is_declared:
@@ -117,9 +117,11 @@ class ColumnReader:
         sample = column.slice(0, SAMPLE_ROWS)
         convert(sample)  # A cast is slow to fail, so the first rows try it first.
         numbers = convert(column)
-        if (np.abs(numbers) >= LARGEST_EXACT).any():
+        if max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers)) >= LARGEST_EXACT:
             return None
-        if all(CODE.fullmatch(text) or text in GAPS for text in sample.drop_null().to_pylist()):
+        texts = set(sample.drop_null().to_pylist()) - GAPS
+        is_numbering = len(texts) == SAMPLE_ROWS and (np.diff(numbers) == 1).all()
+        if not is_numbering and all(map(CODE.fullmatch, texts)):
             distinct = np.sort(convert(column.unique()))
             if (distinct[1:] == distinct[:-1]).any():
                 return None

@@ -19,6 +19,7 @@ from stanmake.errors import UserError, listing, suggest
 
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET_START = b"PAR1\x15"
+HEADING_COLUMNS = 2
 
 
 def read_table(path: Path, *, name: str | None = None, **given: Any) -> SourceTable:
@@ -32,7 +33,8 @@ def read_table(path: Path, *, name: str | None = None, **given: Any) -> SourceTa
         raise UserError(f"{name} is not a workbook, so it has no sheets. Remove `sheet`.")
     elif raw.startswith(PARQUET_START):
         names, grid = read_parquet(raw, name)
-        grid = grid.take(np.arange(options.skip_rows or 0, len(grid.lines)))
+        if options.skip_rows:
+            raise UserError(f"{name} is Parquet, whose rows are all data. Remove `skip_rows`.")
     else:
         names, grid = find_table(read_text(raw, name, options, notes), options, notes)
     names = [clean(text) for text in names]
@@ -73,17 +75,31 @@ def _read_columns(given: list[str], grid: Grid, options: Options) -> SourceTable
             kinds[found] = kind
     reader, columns = ColumnReader(grid, options), {}
     for position, (name, written) in enumerate(names.items()):
+        reader.declared[position] &= bool(written)  # R quotes its rows' numbers too.
         values = reader.read(position, name, kinds.get(name))
         if written or not pd.isna(values).all():
             columns[name] = values
     frame = pd.DataFrame(columns, index=grid.lines, copy=False)
     labels = {name for name in reader.doubts if frame[name].dtype == "str" and counts[name] < 2}
-    doubts = reader.doubts | {
-        name: f"{grid.name}: {count} columns are named '{name}'. Give each its own name."
-        for name, count in counts.items()
-        if name and count > 1
-    }
+    doubts = reader.doubts | _doubt_headings(frame, grid, kinds)
+    for name, count in counts.items():
+        if name and count > 1:
+            doubts[name] = f"{grid.name}: {count} columns are named '{name}'. Rename one of them."
     notes = reader.notes()
     if unnamed := [name for name in columns if not names[name]]:
         notes.remarks.append(f"Columns without a name were named by position: {listing(unnamed)}.")
     return SourceTable(frame, doubts, notes.changes, notes.remarks, frozenset(labels))
+
+
+def _doubt_headings(frame: pd.DataFrame, grid: Grid, kinds: dict[str, str]) -> dict[str, str]:
+    """Labels that stand only in the first of their rows, as merged cells do once exported."""
+    doubts = {}
+    for name in frame.columns[:HEADING_COLUMNS].difference(list(kinds)):
+        filled = frame[name].notna().to_numpy()
+        is_spaced = filled[0] and not (filled[1:] & filled[:-1]).any() and filled.sum() > 1
+        if is_spaced and frame[name].dtype == "str" and not grid.is_typed:
+            doubts[name] = (
+                f"{grid.place(1)}: '{name}' is filled only at the top of each group of rows. "
+                f"Repeat its value in every row, or if these are gaps, add `text: [{name}]`."
+            )
+    return doubts

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,8 @@ from stanmake.errors import UserError
 SEPARATORS = "\t;,|"
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 BLOCK_BYTES = 2**23
+# Ends each text, so that an unclosed quote shows by swallowing it.
+EMPTY_ROW = "\n\n"
 OTHER_FORMATS = {
     "a web page (HTML)": r"\s*(<\?xml.*\s*)?<(!doctype|!--|(html|head|body|table|div|meta|p)\b)",
     "XML": r"\s*<\?xml",
@@ -40,7 +43,8 @@ def read_text(raw: bytes, name: str, options: Options, notes: Notes) -> Grid:
     separator = SEPARATOR_NAMES.get(options.separator or "", options.separator)
     if stated := re.match(r'"?sep=(.)"?[,;\t ]*(?=\n)', text, re.IGNORECASE):
         separator, text = separator or stated[1], text[stated.end() :]
-    head = "\n".join(text[:BLOCK_BYTES].split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
+    head = "\n".join(text[:BLOCK_BYTES].split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]) + EMPTY_ROW
+    text += EMPTY_ROW
     separator = separator or _find_separator(head)
     if len(separator) != 1 or separator in '"\r\n' or not separator.isascii():
         raise UserError(f'{name}: `separator` must be one plain character, such as ";", or tab.')
@@ -55,7 +59,7 @@ def read_text(raw: bytes, name: str, options: Options, notes: Notes) -> Grid:
 
 
 def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[csv.InvalidRow]]:
-    """The rows that have `width` cells or none, and the others. An empty row ends them."""
+    """The rows that have `width` cells or none, and the others."""
     if separator == " ":
         text = re.sub(r"(?m)^ +| +(?= |$)", "", text)
     elif '"' in text:
@@ -66,24 +70,22 @@ def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[csv.In
         others.append(row)
         return "skip"
 
-    table = csv.read_csv(
-        pa.BufferReader((text + "\n\n").encode()),
-        csv.ReadOptions(column_names=keys, block_size=BLOCK_BYTES, use_threads=False),
-        csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values='"' in text,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, pa.string()),
-            check_utf8=False,
-            null_values=["NA"],
-            strings_can_be_null=True,
-            quoted_strings_can_be_null=False,
-        ),
+    content = pa.py_buffer(text.encode())
+    parse = csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
+    parse.newlines_in_values = '"' in text
+    convert = csv.ConvertOptions(
+        column_types=dict.fromkeys(keys, pa.string()),
+        check_utf8=False,
+        null_values=["NA"],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
     )
-    return table, others
+    read = csv.ReadOptions(column_names=keys, block_size=BLOCK_BYTES)
+    with suppress(pa.ArrowInvalid):
+        return csv.read_csv(content, read, parse, convert), others
+    # Only on one thread does Arrow know the numbers of the other rows.
+    read.use_threads, parse.invalid_row_handler = False, set_aside
+    return csv.read_csv(content, read, parse, convert), others
 
 
 def _widths(head: str, separator: str) -> Counter[int]:
@@ -124,7 +126,7 @@ def _split(
         texts[-1] += '\n"'
     empty = separator + '""'
     filled = (row + empty * (widest - n) for row, n in zip(texts, widths[at], strict=True))
-    rest = _parse("\n".join(filled), separator, widest)[0].slice(0, len(others))
+    rest = _parse("\n".join(filled) + EMPTY_ROW, separator, widest)[0].slice(0, len(others))
     for position in range(width, widest):
         table = table.append_column(str(position), pa.repeat("", table.num_rows))
     order = np.argsort(np.append(np.delete(np.arange(len(widths)), at), at))
@@ -136,7 +138,7 @@ def _first_lines(
 ) -> np.ndarray:
     """The line on which each row starts. Refuses rows that stray quotes have joined."""
     lines = np.arange(1, len(widths) + 1)
-    if '"' not in text or len(widths) == text.count("\n") + 2:
+    if '"' not in text or len(widths) == text.count("\n"):
         return lines
     breaks = np.sum([pc.count_substring(c, "\n").fill_null(0).to_numpy() for c in columns], axis=0)
     lines += np.cumsum(breaks) - breaks

@@ -69,7 +69,7 @@ def _labelled(frame: pd.DataFrame, numbers: pd.DataFrame, totals: np.ndarray) ->
         if not rows.any() or (form == "other" and not totals.any()):
             continue
         is_sum = bool(re.fullmatch(SUMS, word))
-        statistics = ["sum", "mean"] if is_sum else ["mean", "median"]
+        statistics = ["sum", "mean"] if is_sum else ["median" if word == "median" else "mean"]
         if form == "other":
             statistics = ["std", "sem", "min", "max", "count"]
         share, evidence = max(

@@ -40,7 +40,9 @@ def clean(text: str | None) -> str:
     """A cell of a Grid, without stray spaces and invisible characters."""
     if text is None:
         return "NA"
-    return " ".join(unicodedata.normalize("NFC", _NOT_CONTENT.sub("", text)).split())
+    if text.startswith("'") or not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _NOT_CONTENT.sub("", text))
+    return " ".join(text.split())
 
 
 def is_gap(text: str) -> bool:

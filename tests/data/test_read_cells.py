@@ -148,3 +148,10 @@ def test_a_written_table_reads_back_the_same(tmp_path, read, repeats):
     write_csv(tmp_path / "data.csv", frame)
     table = read((tmp_path / "data.csv").read_bytes())
     pd.testing.assert_frame_equal(table.frame.reset_index(drop=True), frame, check_exact=True)
+
+
+def test_a_study_file_names_the_label_as_it_is_typed(project):
+    project.write("d.csv", text_of(PLOTS * 3))
+    keys = "data: d.csv, for_each: {a: [1.10]}, models: {m: y ~ 1}"
+    project.write("config.yaml", "studies: {s: {" + keys + "}}")
+    assert set(project.build("s.1.10").table.frame["a"]) == {"1.10"}

@@ -41,6 +41,7 @@ def test_only_semicolon_files_take_a_lone_point_for_thousands(read):
         '"site","x","geometry"\n"a 1",1,c(5.4, 55.6)\n"a 2",2,c(2.3, 52.1)\n',
         '"river","x","geometry"\n"Aire",1,c(5.4, 55.6)\n"Ouse",2,c(2.3, 52.1)\n',
         '"site","x","y"\n"a",1,3,5\n"b",2,4,5\n',
+        '"x","y"\n"1",1,\n"2",2,\n',
         "river,x,y\nAire,1,3,5\nOuse,2,4,5\n",
         "river;x\nAire;1;dry\nOuse;2;wet\n",
         "river\tx\nAire\t1\tdry\nOuse\t2\twet\n",

@@ -28,6 +28,7 @@ def test_a_last_row_with_a_totals_name_is_data(read, name):
     [
         "Somme,31,468",
         "TOTAL:,,468",
+        "Total,,",
         "Total (n = 5),31,93.6",
         "Mean,6.2,93.6\nSD,1.92,45.5\nMax,9,170",
         "Total,31,468\nAverage,6,94",

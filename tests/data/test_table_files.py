@@ -51,6 +51,7 @@ def test_any_dialect_gives_the_clean_table(read, seed):
         ("a,b\nTRUE,1\nfalse,2\n", "a", [True, False]),
         ('"a" "b"\n"1" 5 6\n"2" 7 8\n', "a", [5, 7]),
         ('"a" "b"\n58 115\n59 117\n', "b", [115, 117]),
+        ("m\n1 234\n12 000\n", "m", [1234, 12000]),
         ("a    b\n  1  2\n 30  4 \n", "a", [1, 30]),
         ('a, b\n1, "x, y"\n2, "z"\n', "b", ["x, y", "z"]),
         ("a,b\nx,1\ny,2\nTotal,3\n", "b", [1, 2]),
@@ -67,6 +68,8 @@ def test_spellings(read, text, column, values):
         ("a;b\n1.234;1\n2;2\n", "line 2: '1.234' in column 'a' may have decimals or thousands"),
         ("a,b\n1,1\n2,2\n<3,3\n", "line 4: '<3' in column 'a' is not a number"),
         ("a,b\n01/02/2020,1\n03/04/2020,2\n", "may be 2020-02-01 or 2020-01-02"),
+        ("a,b\n45%,1\n0,2\n5%,3\n", "line 2: '45%' in column 'a' is not a number"),
+        ("a,b\n1 cm,1\n2 m,2\n", "line 3: '2 m' in column 'a' is not a plain number"),
         ("a,a,b\n1,2,3\n4,5,6\n", "2 columns are named 'a'"),
     ],
 )
@@ -94,6 +97,7 @@ def test_options_settle_doubts(read):
         ("<html>\n<td>1,2</td>\n<td>3,4</td>", "is a web page"),
         ('[\n{"a": 1, "b": 2},\n{"a": 3, "b": 4}\n]', "is JSON"),
         ('{"a":1,"b":2}\n{"a":3,"b":4}\n', "is JSON"),
+        ("a,b\n松,2\n".encode("shift_jis"), "set `encoding`"),
         (bytes(range(256)) * 4, "not a CSV"),
         (b"PK\x03\x04 broken", "cannot be read as a workbook"),
     ],
@@ -187,3 +191,9 @@ def test_a_workbooks_text_cells_are_labels_unless_they_hold_measurements(read):
     table = read(workbook([["plot", "mass", "n"], *rows]))
     assert table.frame.iloc[1].tolist() == ["01", 1.25, 1]
     assert "labels in plot" in table.notes[0] and "stored as text in mass" in table.notes[1]
+
+
+def test_an_encoding_that_is_given(read):
+    assert read("a,b\nŽď,2\n".encode("cp1250"), encoding="cp1250").frame["a"].item() == "Žď"
+    with pytest.raises(UserError, match="`encoding: utf-8`"):
+        read("a,b\nŽď,2\n".encode("cp1250"), encoding="utf-8")

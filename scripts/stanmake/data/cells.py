@@ -20,6 +20,7 @@ LARGEST_EXACT = 2**53
 FEW_LEVELS = 12
 # Labels that look like numbers: 007, plot 1.10, well 1E2.
 CODE = re.compile(r"\d+([.,](0|[1-9]\d*)|[eE]\d+)?")
+MEASURE = re.compile(rf"[-+−]?\d+([.,]\d+)? ?({spellings.UNIT})?")
 SET_DECIMAL = 'Set `decimal: "."` or `decimal: ","` under `data`.'
 
 
@@ -232,11 +233,12 @@ class ColumnReader:
             return dates[0], None
         numbers = list(filter(is_number, values))
         amounts = list(filter(AMOUNT.fullmatch, values))
-        is_mostly_numbers = max(
-            sum(counts[text] for text in numbers) / counts.total(),
-            len(numbers) / len(values),
-            len(amounts) / max(len(values), FEW_LEVELS),
-        ) > 1 / 2  # fmt: skip
+        is_mostly_numbers = (
+            sum(counts[text] for text in numbers) * 2 > counts.total()
+            or len(numbers) * 2 > len(values)
+            or len(amounts) * 2 > max(len(values), FEW_LEVELS)
+            or all(map(MEASURE.fullmatch, values))
+        )
         if not is_mostly_numbers:
             return {}, None
         if not numbers and amounts:

@@ -28,7 +28,7 @@ class Options:
     encoding: str | None = None
     header_row: int | None = None
     skip_rows: int | None = None
-    row_names: bool = False
+    row_names: bool | None = None
     totals: str | None = None
     missing: Sequence[str] = ()
     text: Sequence[str] = ()

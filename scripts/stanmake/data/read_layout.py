@@ -186,12 +186,15 @@ def _align_names(data: Grid, names: Row, header: Grid, options: Options, notes: 
     assert data.widths is not None and header.widths is not None
     width, too_long = int(header.widths[0]), _filled_rows(data, int(header.widths[0]))
     remedy = "or set `separator` or `header_row`"
-    if (data.widths == width + 1).all():
-        if options.row_names or (len(too_long) and _has_row_names(data, names)):
+    if options.row_names is not False and (data.widths == width + 1).all():
+        is_from_r = _has_row_names(data, names)
+        if options.row_names or (is_from_r and len(too_long)):
             sentence = "Each line has one cell more than the header: the first was read as its name"
             (notes.remarks if options.row_names else notes.changes).append(sentence + ".")
             return ["", *names[:-1]]
-        remedy = "or, if each line starts with a row name, add `row_names: true` under `data`"
+        if is_from_r and data.declared[0, 0] and data.columns[0][0].as_py() == "1":
+            too_long = np.array([0])  # The last cell may be a gap, or a spare separator.
+        remedy = "or say under `data` whether each line starts with a row name: `row_names: true`"
     named = max(position for position, name in enumerate(names, 1) if name or position == 1)
     for row in np.union1d(too_long, np.flatnonzero(data.widths < named))[:1]:
         raise UserError(

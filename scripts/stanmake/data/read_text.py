@@ -21,10 +21,10 @@ BLOCK_BYTES = 2**23
 # Ends each text, so that an unclosed quote shows by swallowing it.
 EMPTY_ROW = "\n\n"
 OTHER_FORMATS = {
-    "a web page (HTML)": r"\s*(<\?xml.*\s*)?<(!doctype|!--|(html|head|body|table|div|meta|p)\b)",
+    "a web page (HTML)": r"\s*(<\?xml.*\s*)?<(!doctype|!--|(html|head|body|table|div|meta|p)[\s>])",
     "XML": r"\s*<\?xml",
     "JSON": r'\s*(\{\s*["}]|\[\s*[\[\]{"])',
-    "binary data or text in an unusual encoding": r"%PDF|([^\0-\x08]{0,50}[\0-\x08]){6}",
+    "binary data, or text that needs `encoding`": r"%PDF|([^\0-\x08]{0,50}[\0-\x08]){6}",
 }
 
 
@@ -36,6 +36,8 @@ def read_text(raw: bytes, name: str, options: Options, notes: Notes) -> Grid:
                 f"{name} is {kind}, not a CSV, TSV, workbook or Parquet file. Save the table as "
                 "CSV UTF-8 or xlsx. A url must lead straight to the file, with no signing in."
             )
+    if encoding == "latin-1" and not options.encoding:
+        raise UserError(f"{name} is in an unusual encoding. Save it as UTF-8, or set `encoding`.")
     if not (options.encoding or encoding.startswith("utf")):
         notes.remarks.append(f"Text was read as {encoding}; if letters look wrong, set `encoding`.")
     if "\r" in text:
@@ -96,8 +98,9 @@ def _widths(head: str, separator: str) -> Counter[int]:
 def _find_separator(head: str) -> str:
     """The character that cuts the most lines into equally many cells."""
     lines = [line.strip() for line in head.split("\n") if line.strip()]
-    if "," in head and "," not in lines[0] and all(map(NUMBER[","].fullmatch, lines[1:])):
-        return "\t"  # A single column with decimal commas.
+    is_one_name = lines and "," not in lines[0] and ("," in head or " " not in lines[0])
+    if is_one_name and all(map(NUMBER[","].fullmatch, lines[1:])):
+        return "\t"  # A single column, with decimal commas or spaced thousands.
     agreeing = {mark: max(_widths(head, mark).values(), default=0) for mark in SEPARATORS + " "}
     best = max(SEPARATORS, key=agreeing.__getitem__)
     if agreeing[best] * 2 < len(lines) < agreeing[" "] * 2:

@@ -85,7 +85,8 @@ def _labelled(frame: pd.DataFrame, numbers: pd.DataFrame, totals: np.ndarray) ->
         looks_it = form in ("alone", "last") and (has_gaps or is_large)
         nearly_fits = evidence > min(needed, SOME) or (is_last and rows.sum() == 1 and evidence > 0)
         is_suspect = bool(looks_it or (share > 1 / 2 and nearly_fits))
-        yield rows, share == 1 and evidence > needed, is_suspect
+        is_empty = bool(looks_it and is_last and least.isna().all())
+        yield rows, is_empty or (share == 1 and evidence > needed), is_suspect
 
 
 def _unlabelled(

@@ -66,7 +66,7 @@ class Data(Section):
     """The line that holds the column names, where it cannot be told."""
     skip_rows: Annotated[int, Field(ge=0)] | None = None
     """How many lines below the column names to leave out."""
-    row_names: bool = False
+    row_names: bool | None = None
     """Whether each line starts with a row name that the header lacks, where it cannot be told."""
     totals: Literal["drop", "keep"] | None = None
     """Whether rows that look like totals are left out, or are data."""

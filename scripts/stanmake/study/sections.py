@@ -3,9 +3,18 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WrapValidator,
+    model_validator,
+)
 
 from stanmake.errors import suggest
+from stanmake.study.yaml_file import Spelled
 
 
 def _safe_name(name: str) -> str:
@@ -35,9 +44,13 @@ def short_form(key: str, full: Any, short: Any) -> BeforeValidator:
 
 
 Name = Annotated[str, AfterValidator(_safe_name)]
-Value = bool | int | float | str
+Plain = bool | int | float | str
+# A number keeps its spelling, since the level 1.10 is not the level 1.1.
+Value = Annotated[
+    Plain, WrapValidator(lambda value, check: value if isinstance(value, Spelled) else check(value))
+]
 Values = Annotated[
-    list[Value], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=list | Value)
+    list[Value], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=list | Plain)
 ]
 Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
 Limits = dict[str, Annotated[tuple[float, float], AfterValidator(_rising)]]

@@ -21,6 +21,15 @@ QUOTING_HINT = (
 )
 
 
+class Spelled(float):
+    """A number such as 1.10, which may be a label, and so remembers how it was typed."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
 class Located(dict[str, Any]):
     """A mapping that knows where each of its keys was written."""
 
@@ -93,7 +102,11 @@ class _Builder:
         if not _is_plain(node):
             return text
         if NUMBER.fullmatch(text):
-            return int(text) if text.lstrip("+-").isdigit() and len(text) < 300 else float(text)
+            if text.lstrip("+-").isdigit() and len(text) < 300:
+                return int(text)
+            number = Spelled(text)
+            number.text = text
+            return number if "." in text and text.endswith("0") else float(text)
         return WORDS.get(text.lower(), text)
 
     def mapping(self, node: yaml.MappingNode, depth: int) -> Located:

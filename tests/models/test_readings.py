@@ -215,6 +215,19 @@ def test_subsets_share_the_whole_tables_bases_and_scaling(project):
     assert found[0, 0] == pytest.approx(DATA["y"].mean() + DATA["y"].std() * standard)
 
 
+def test_a_prior_may_name_what_a_subset_has_renamed(project):
+    dose = np.where(
+        X > 0, np.array(list("abc"))[EVERY_ROW % 3], np.array(list("bc"))[EVERY_ROW % 2]
+    )
+    project.data(DATA.assign(region=np.where(X > 0, "north", "south"), dose=dose))
+    priors = dict.fromkeys(
+        ["dose[b]", "dose[c]", "sd_rating_dose[b]", "sd_rating_dose[c]"], "normal(0, 1)"
+    )
+    project.study("y ~ dose + (dose | rating)", for_each={"region": "all"}, priors=priors)
+    north, south = (priors_of(project.build(f"s.{name}").main.model) for name in ("north", "south"))
+    assert north.items() >= priors.items() and not south.keys() & priors.keys()
+
+
 def test_a_subset_keeps_the_whole_tables_event_and_outcomes(project):
     answer = np.where((X > 0) | (RATING > 2), "yes", "no")
     project.data(DATA.assign(part=np.where(X > 0, "high", "low"), answer=answer))

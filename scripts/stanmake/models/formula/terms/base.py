@@ -55,8 +55,15 @@ class Context:
     def prefix(self) -> str:
         return prefix_of(self.target)
 
-    def design(self, products: list[syntax.Term]) -> Design:
-        return Design.learn(products, self.whole, self.settings).within(self.table, self.whole)
+    def design(self, products: list[syntax.Term], key_start: str = "") -> Design:
+        """A prior's key for one of its columns is `key_start`, the prefix and the column's name."""
+        of_whole = Design.learn(products, self.whole, self.settings)
+        design = of_whole.within(self.table, self.whole)
+        if design.left_out:
+            # A prior for the whole table may name what a subset has left out or renamed.
+            names = [name for column in of_whole.columns for name in (column.name, column.term)]
+            self.book.allow([key_start + self.prefix + name for name in names])
+        return design
 
 
 @dataclass(frozen=True)

@@ -159,15 +159,13 @@ def learn_coefficients(
         to_reported=np.linalg.inv(to_prior),
         link=context.link,
         unit=context.scale.unit,
-        notes=_left_out(design, context),
+        notes=_notes(design, context),
     )
     return learnt, {"x": matrix @ learnt.to_reported}
 
 
-def _left_out(design: Design, context: Context) -> tuple[str, ...]:
-    """A prior for the whole table may name what a subset has no coefficient for."""
+def _notes(design: Design, context: Context) -> tuple[str, ...]:
     names = [context.prefix + column.name for column in design.left_out]
-    context.book.allow([*names, *(context.prefix + column.term for column in design.left_out)])
     return (f"These rows cannot estimate {listing(names)}, which is left out.",) if names else ()
 
 

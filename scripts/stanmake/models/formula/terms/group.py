@@ -267,7 +267,7 @@ def _learn(syntax: GroupSyntax, key: str, context: Context) -> tuple[Group, Rows
         raise UserError(
             f"a group needs 2 to {MOST_LEVELS:,} levels, and {name} has {len(levels):,}."
         )
-    design = context.design(syntax.terms)
+    design = context.design(syntax.terms, f"sd_{name}_")
     if not 1 <= len(design.columns) <= MOST_COLUMNS:
         raise UserError(f"(... | {name}) needs 1 to {MOST_COLUMNS} columns.")
     root = _root(syntax.matrix, levels, name, context.matrices) if syntax.matrix else None

@@ -33,6 +33,22 @@ rule write_report:
         work.run(steps.write_report, input, output, log, wildcards)
 
 
+rule write_word:
+    """The results and the methods, for a study that exports word."""
+    input:
+        study=work.study(layout.WORD),
+        results=work.needs(layout.WORD, "results"),
+    output:
+        word=layout.WORD,
+    log:
+        layout.LOGS + "/{study}/write_word.log",
+    wildcard_constraints:
+        study=work.outline.study_pattern(),
+    localrule: True
+    run:
+        work.run(steps.write_word, input, output, log, wildcards)
+
+
 rule refuse_failed_fits:
     """Asked for only once a fit has failed, so that the next run does not pass either."""
     output:

@@ -9,6 +9,7 @@ from stanmake.analysis.support import Support
 from stanmake.data.source import Provenance
 from stanmake.data.table import Table, same_name
 from stanmake.models.base import Model, StanData
+from stanmake.study.figure_keys import ALL, FigureSettings
 from stanmake.study.schema import StudySettings, Variant
 
 
@@ -41,6 +42,10 @@ class FigureEntry:
     # What it is made from: these stages of these fits.
     stages: tuple[str, ...] = ()
     fits: tuple[str, ...] = ()
+    # The user's size, font and title for it.
+    keys: FigureSettings = field(default_factory=FigureSettings.model_construct)
+    # For a figure of plots, which users can shape and join: the keys of each.
+    recipes: tuple[FigureSettings, ...] = ()
 
 
 @dataclass
@@ -85,6 +90,10 @@ class Study:
     @property
     def interval(self) -> Interval:
         return Interval(self.settings.interval, self.settings.interval_type == "highest_density")
+
+    @property
+    def shared_figure_keys(self) -> FigureSettings:
+        return self.settings.figures.get(ALL) or FigureSettings.model_construct()
 
     def label(self, name: str) -> str:
         labels = self.settings.labels

@@ -1,14 +1,13 @@
 """Rank ECDFs from simulation-based calibration."""
 
-from matplotlib.figure import Figure
-
 from stanmake.analysis.results import Results
 from stanmake.figures import replicates, theme
+from stanmake.figures.sheet import Sheet
 
 MOST_PANELS = 12
 
 
-def draw(results: Results) -> Figure:
+def draw(results: Results) -> Sheet:
     found = results.calibration()
     table = (
         results.table("calibration").query("simulations > 0").nsmallest(MOST_PANELS, "p_value")
@@ -22,5 +21,5 @@ def draw(results: Results) -> Figure:
     figure, axes = theme.panels(len(table), 3, 2, theme.WIDTH if len(table) > 1 else 4.5)
     for ax, (_, row) in zip(axes, table.sort_index().iterrows(), strict=True):
         replicates.uniformity(ax, found.ranks[row["parameter"]], "Rank of the true value")
-        ax.set_title(theme.wrapped(f"{row['parameter']}: {row['verdict']}", 28))
+        ax.set_title(f"{row['parameter']}: {row['verdict']}")
     return figure

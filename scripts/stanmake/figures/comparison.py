@@ -1,14 +1,14 @@
 """Differences in elpd, with their standard errors."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from stanmake.analysis.results import Results
 from stanmake.figures import theme
+from stanmake.figures.sheet import Sheet
 from stanmake.report.wording import METHODS
 
 
-def draw(results: Results) -> Figure:
+def draw(results: Results) -> Sheet:
     table = results.table("comparison")
     parts = [part for _, part in table.groupby(["method", "set"], sort=False) if len(part) > 1]
     height = 0.9 + 0.22 * max(map(len, parts))
@@ -20,7 +20,7 @@ def draw(results: Results) -> Figure:
         ax.hlines(y, gap - error, gap + error, color=theme.BLUE, lw=3)
         ax.plot(gap, y, "o", mfc="white", mec=theme.INK, ms=5)
         marks = np.where(part["unreliable"] > 0, " (unreliable)", "")
-        theme.name_rows(ax, list(part["model"] + marks), 44)
+        theme.name_rows(ax, list(part["model"] + marks))
         ax.set_title(METHODS[part["method"].iloc[0]].capitalize())
         ax.set_xlabel("Difference in elpd from the best model")
     return figure

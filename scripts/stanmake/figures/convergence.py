@@ -2,17 +2,17 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from stanmake.analysis.predictions import shown_draws
 from stanmake.analysis.results import Results
 from stanmake.engine.diagnosis import ESS_A_CHAIN, LARGEST_R_HAT, convergence
 from stanmake.figures import theme
+from stanmake.figures.sheet import Sheet
 
 MOST_OF_EACH = 16
 
 
-def draw(results: Results) -> Figure:
+def draw(results: Results) -> Sheet:
     main = results.study.main
     fit = results.fit(main.name)
     predicted = dict(list(shown_draws(main, fit.draws).items())[: 2 * MOST_OF_EACH])
@@ -29,7 +29,7 @@ def draw(results: Results) -> Figure:
     right.plot(table["r_hat"].clip(upper=10), y, "o", color=theme.INK)
     right.axvline(LARGEST_R_HAT, color=theme.GREY, lw=0.7, ls="--")
     right.set_xlabel("R-hat")
-    theme.name_rows(left, list(table.index), 40)
+    theme.name_rows(left, list(table.index))
     right.set(yticks=[], ylim=left.get_ylim())
     for ax in (left, right):
         ax.hlines(y, 0, 1, color=theme.PALE, lw=0.5, zorder=0, transform=ax.get_yaxis_transform())

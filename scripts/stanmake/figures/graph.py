@@ -1,21 +1,23 @@
 """A model as a directed graph, from causes on the left to the data on the right."""
 
+import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from matplotlib.figure import Figure
+import pandas as pd
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
 
 from stanmake.analysis.results import Results
-from stanmake.errors import shorten
 from stanmake.figures import theme
+from stanmake.figures.lettering import LONGEST
+from stanmake.figures.sheet import Sheet
 from stanmake.models.base import Node
 
 # In inches.
-ROW, GAP, BOX_HEIGHT, LETTER, MARGIN = 0.34, 0.5, 0.24, 0.068, 0.12
+ROW, GAP, BOX_HEIGHT, LETTER, MARGIN = 0.34, 0.5, 0.24, 0.063, 0.12
 MOST_ALIKE = 6
 KEY = [
     Node("stochastic, unknown", True, False),
@@ -27,7 +29,7 @@ KEY = [
 Place = str | tuple[str, str, int]
 
 
-def draw(results: Results, fit: str) -> Figure:
+def draw(results: Results, fit: str) -> Sheet:
     nodes = _merged(results.study.fits[fit].model.graph())
     columns, routes = _arranged(nodes)
     widths = [
@@ -36,7 +38,7 @@ def draw(results: Results, fit: str) -> Figure:
     key_width = sum(_width(node.name) + MARGIN for node in KEY) - MARGIN
     span = sum(widths) + GAP * (len(columns) - 1)
     width, height = max(span, key_width) + 2 * MARGIN, ROW * (max(map(len, columns)) + 1.7)
-    figure = Figure((width, height))
+    figure = Sheet(width, height)
     ax = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
     ax.set_axis_off()
 
@@ -54,7 +56,7 @@ def draw(results: Results, fit: str) -> Figure:
                 lw=0.7,
             )
         )
-        ax.text(x, y, shorten(node.name, 28), ha="center", va="center_baseline", size=7.5)
+        ax.text(x, y, node.name, ha="center", va="center_baseline", size=7.5)
 
     left, at = (width - span) / 2, dict[Place, tuple[float, float, float]]()
     for column, size in zip(columns, widths, strict=True):
@@ -75,17 +77,19 @@ def draw(results: Results, fit: str) -> Figure:
         box(node, left + _width(node.name) / 2, 0.6 * ROW, _width(node.name))
         left += _width(node.name) + MARGIN
     ax.axhline(1.25 * ROW, color=theme.PALE, lw=0.6)
+    figure.numbers.append(
+        pd.DataFrame(
+            [(n.name, n.stochastic, n.known, "; ".join(n.parents)) for n in nodes.values()],
+            columns=["node", "stochastic", "known", "parents"],
+        )
+    )
     return figure
 
 
 def _width(name: str) -> float:
-    name = shorten(name, 28)
-    return (
-        0.16
-        + LETTER
-        * (len(name) + 0.4 * sum(letter in "mw" or letter.isupper() for letter in name))
-        * 0.92
-    )
+    broad = sum(letter in "mw" or letter.isupper() for letter in name)
+    square = sum(unicodedata.east_asian_width(letter) in "WF" for letter in name)
+    return 0.16 + LETTER * (min(len(name), LONGEST) + 0.4 * broad + 0.8 * square)
 
 
 def _merged(nodes: list[Node]) -> dict[str, Node]:
@@ -96,7 +100,7 @@ def _merged(nodes: list[Node]) -> dict[str, Node]:
         alike[children, node.stochastic, node.known].append(node.name)
     for names in (names for names in alike.values() if len(names) > MOST_ALIKE):
         rest = names[MOST_ALIKE - 1 :]
-        renamed |= dict.fromkeys(rest, f"{shorten(rest[0], 14)} and {len(rest) - 1} more")
+        renamed |= dict.fromkeys(rest, f"{rest[0]} and {len(rest) - 1} more")
     merged = {}
     for node in nodes:
         parents = tuple(dict.fromkeys(renamed.get(parent, parent) for parent in node.parents))

@@ -1,15 +1,15 @@
 """The posterior histogram of each hypothesis."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from stanmake.analysis.results import Results
 from stanmake.analysis.summaries import summarise
 from stanmake.figures import theme
+from stanmake.figures.sheet import Sheet
 from stanmake.report.wording import chance
 
 
-def draw(results: Results, pairs: tuple[tuple[str, str], ...]) -> Figure:
+def draw(results: Results, pairs: tuple[tuple[str, str], ...]) -> Sheet:
     study = results.study
     figure, axes = theme.panels(len(pairs), 2, 2.4, theme.WIDTH if len(pairs) > 1 else 4.5)
     for ax, (fit, name) in zip(axes, pairs, strict=True):
@@ -17,7 +17,7 @@ def draw(results: Results, pairs: tuple[tuple[str, str], ...]) -> Figure:
         title = f"{name} ({fit})"
         if found.holds is not None:
             title += f": probability {chance(found.holds.mean(), len(found.holds))}"
-        ax.set_title(theme.wrapped(title, 48))
+        ax.set_title(title)
         if found.values is None or not np.isfinite(found.values).any():
             theme.note(ax, "No single value to draw")
             continue
@@ -32,5 +32,5 @@ def draw(results: Results, pairs: tuple[tuple[str, str], ...]) -> Figure:
         summary = summarise(found.values[None], study.interval).iloc[0]
         ax.hlines(-0.04 * counts.max(), summary["lower"], summary["upper"], color=theme.INK, lw=2.5)
         ax.set_ylim(bottom=-0.09 * counts.max())
-        ax.set(xlabel=theme.wrapped(study.label(found.what), 45), ylabel="Posterior draws")
+        ax.set(xlabel=study.label(found.what), ylabel="Posterior draws")
     return figure

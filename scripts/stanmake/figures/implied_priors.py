@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from stanmake import late
 from stanmake.analysis.predictions import quantity_draws
@@ -11,6 +10,7 @@ from stanmake.analysis.study import FitPlan
 from stanmake.data.levels import label
 from stanmake.data.table import Table, same_name
 from stanmake.figures import curves, theme
+from stanmake.figures.sheet import Sheet
 from stanmake.files import seed_for
 
 MOST_DRAWS = 100_000
@@ -18,7 +18,7 @@ MOST_CELLS = 5_000_000
 MOST_QUANTITIES = 4
 
 
-def draw(results: Results, parameter: str) -> Figure:
+def draw(results: Results, parameter: str) -> Sheet:
     study, main = results.study, results.study.main
     point = _reference_point(main, at_centre="Intercept" in parameter)
     cells = sum(len(values) for values in main.model.placeholder_draws().values())
@@ -49,11 +49,11 @@ def draw(results: Results, parameter: str) -> Figure:
                     x, density * len(inside) / values[quantity].size, color=colour, ls=dashes
                 )
         ax.set(
-            xlabel=theme.wrapped(curves.quantity_label(study, main, quantity), 45),
+            xlabel=curves.quantity_label(study, main, quantity),
             ylabel="Prior density",
         )
         ax.set_ylim(bottom=0)
-        ax.set_title(theme.wrapped(f"At {at}" if at else "", 48))
+        ax.set_title(f"At {at}" if at else "")
     theme.legend(figure, dict(entries), f"Prior for {parameter}")
     return figure
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from stanmake.figures import theme
+from stanmake.figures.sheet import Sheet
 
 
-def interval_panels(table: pd.DataFrame, by: str, parameters: list[str]) -> Figure:
+def interval_panels(table: pd.DataFrame, by: str, parameters: list[str]) -> Sheet:
     names = list(dict.fromkeys(table[by]))
     columns = 3 if len(parameters) != 4 else 2
     height = 0.7 + 0.17 * len(names)
@@ -23,9 +24,9 @@ def interval_panels(table: pd.DataFrame, by: str, parameters: list[str]) -> Figu
         low, high = rows["lower"].min(), rows["upper"].max()
         if max(low, -high) < high - low:
             ax.axvline(0, color=theme.GREY, lw=0.6, ls=":", zorder=0)
-        theme.name_rows(ax, names, 24)
+        theme.name_rows(ax, names)
         if number % columns:
-            ax.set_yticks([])
-        ax.set_xlabel(theme.wrapped(parameter, 26))
+            ax.yaxis.set_major_formatter(NullFormatter())
+        ax.set_xlabel(parameter)
         ax.locator_params(axis="x", nbins=4)
     return figure

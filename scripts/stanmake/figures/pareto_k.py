@@ -2,17 +2,17 @@
 
 import numpy as np
 from matplotlib.artist import Artist
-from matplotlib.figure import Figure
 
 from stanmake.analysis.results import Results
 from stanmake.figures import theme
+from stanmake.figures.sheet import Sheet
 
 MOST_NAMED = 8
 MOST_VECTOR_POINTS = 5000
 HIGHEST_DRAWN = 3
 
 
-def draw(results: Results, names: tuple[str, ...]) -> Figure:
+def draw(results: Results, names: tuple[str, ...]) -> Sheet:
     figure, axes = theme.panels(len(names), 2, 1.9, theme.WIDTH if len(names) > 1 else 5)
     entries: dict[str, Artist] = {}
     for ax, name in zip(axes, names, strict=True):
@@ -53,6 +53,6 @@ def draw(results: Results, names: tuple[str, ...]) -> Figure:
                     size=7,
                 )
                 named.append(row)
-        ax.set(title=theme.wrapped(name), xlabel="Row", ylabel="Pareto k", ylim=(low, high))
+        ax.set(title=name, xlabel="Row", ylabel="Pareto k", ylim=(low, high))
     theme.legend(figure, entries)
     return figure

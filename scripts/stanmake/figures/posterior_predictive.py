@@ -1,16 +1,15 @@
 """Each model's replicated data, and its leave-one-out PIT."""
 
-from matplotlib.figure import Figure
-
 from stanmake.analysis.results import Results
 from stanmake.figures import replicates, theme
+from stanmake.figures.sheet import Sheet
 
 
-def draw(results: Results, names: tuple[str, ...]) -> Figure:
+def draw(results: Results, names: tuple[str, ...]) -> Sheet:
     figure, axes = theme.panels(2 * len(names), 2, 2.4 if len(names) < 3 else 2.15)
     for name, left, right in zip(names, axes[::2], axes[1::2], strict=True):
         model, check = results.study.fits[name].model, results.checks(name).predictive
-        left.set_title(theme.wrapped(name))
+        left.set_title(name)
         if check:
             replicates.compare(
                 left, check, results.study.label(model.response_name), model.categories

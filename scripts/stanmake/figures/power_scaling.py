@@ -1,16 +1,16 @@
 """Each parameter's sensitivity to the prior and to the likelihood."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from stanmake.analysis.power_scaling import SENSITIVE
 from stanmake.analysis.results import Results
 from stanmake.figures import theme
+from stanmake.figures.sheet import Sheet
 
 MOST_ROWS = 30
 
 
-def draw(results: Results) -> Figure:
+def draw(results: Results) -> Sheet:
     table = results.checks(results.study.main.name).power_scaling
     table = table[table["prior"].rank(ascending=False, method="first") <= MOST_ROWS]
     figure, (ax,) = theme.panels(1, 1, 0.6 + 0.18 * max(len(table), 3), 5)

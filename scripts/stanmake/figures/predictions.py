@@ -1,142 +1,208 @@
-"""Posterior predictions over the data."""
+"""Predictions or means over the data. All that is drawn is read from the plot's table."""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
+from matplotlib.ticker import NullFormatter
 
-from stanmake.analysis.predictions import observed_quantities, quantity_draws
-from stanmake.analysis.results import Results
-from stanmake.analysis.study import FitPlan, Study
-from stanmake.analysis.summaries import summarise
-from stanmake.data.levels import combine, encode, label
-from stanmake.figures import curves, theme
-from stanmake.models.base import Model
+from stanmake.analysis.study import Study
+from stanmake.figures import theme
+from stanmake.figures.palette import colours_of
+from stanmake.figures.plots.kinds import Curves
+from stanmake.figures.plots.naming import Naming
+from stanmake.figures.sheet import Key
+from stanmake.figures.ticks import Scale, within_reach
 
-CURVES = 200
-MOST_DATA_POINTS = 2000
-
-
-def draw(results: Results, panels: tuple[tuple[str, int, str], ...]) -> Figure:
-    """Each panel is a fit, one of its sweeps and a quantity."""
-    study, fits = results.study, list(dict.fromkeys(panel[0] for panel in panels))
-    columns = len(fits) if len(fits) > 1 else min(2, len(panels))
-    figure, axes = theme.panels(
-        len(panels), columns, 2.7 if len(panels) > 1 else 3.2, theme.WIDTH if len(panels) > 1 else 5
-    )
-    entries: dict[str, Artist] = {}
-    for number, (ax, (name, sweep, quantity)) in enumerate(zip(axes, panels, strict=True)):
-        fit = study.fits[name]
-        layout = curves.lay_out(fit.sweeps[sweep])
-        entries |= _panel(ax, results, fit, layout, quantity)
-        y_label = curves.quantity_label(study, fit, quantity)
-        curves.frame(ax, layout, study.label(layout.name), y_label, max(columns, 2))
-        if len(fits) > 1:
-            ax.set_title(theme.wrapped(name, 80 // columns))
-            ax.set_ylim(axes[number - number % columns].get_ylim())
-    groupings = study.fits[fits[0]].model.outline.groupings
-    title = study.label(groupings[0].name) if groupings and len(layout.series) == 1 else None
-    theme.legend(figure, entries, title)
-    return figure
+# Of the distance between two levels, for all the colours at one.
+SLOT = 0.76
+MANY_POINTS, MANY_CELLS = 300, 40
+SMALL, USUAL, LARGEST = 5.0, 11.0, 110.0
+# A second cue beside colour. Dots are kept for the prediction interval.
+DASHES = ["-", (0, (4, 1.2)), (0, (5, 1, 1.2, 1)), (0, (2, 1))]
 
 
-def _panel(
-    ax: Axes, results: Results, fit: FitPlan, layout: curves.Layout, quantity: str
-) -> dict[str, Artist]:
-    settings, draws = results.study.settings, results.fit(fit.name).draws
-    series = {
-        n: quantity_draws(fit.model, draws, grid, fit.quantities)[quantity]
-        for n, grid in layout.series.items()
-    }
-    summaries = {name: summarise(values, results.study.interval) for name, values in series.items()}
-    observed = observed_quantities(fit.model, fit.quantities).get(quantity)
-    ends = [summary[["lower", "upper"]].to_numpy() for summary in summaries.values()]
-    curves.set_range(
-        ax, settings.predict.limits, quantity, *ends, *([] if observed is None else [observed])
-    )
-    entries: dict[str, Artist] = {}
-    alone = len(series) == 1
-    for number, (name, summary) in enumerate(summaries.items()):
-        colour = theme.INK if alone else theme.COLOURS[number]
-        if layout.is_line:
-            if alone:
-                chosen = np.linspace(0, series[name].shape[1] - 1, CURVES).astype(int)
-                curves.thin_lines(ax, layout.x, series[name][:, chosen], 0.13)
-            else:
-                ax.fill_between(
-                    layout.x, summary["lower"], summary["upper"], color=colour, alpha=0.18, lw=0
-                )
-            (mark,) = ax.plot(
-                layout.x,
-                summary["mean"],
-                color=colour,
-                lw=1.6,
-                ls=theme.DASHES[number % 4],
-                zorder=4,
-            )
+def draw(
+    study: Study, plot: Curves, axes: list[Axes], table: pd.DataFrame, alike: pd.DataFrame
+) -> Key:
+    """`alike` holds the numbers of all plots that share this one's y axis."""
+    naming, model = Naming(study, plot.keys), study.fits[plot.fits[0]].model
+    y_scale, y_limits = _y_axis(plot, alike)
+    x_label = study.label(plot.x.column) if plot.keys.xlab is None else plot.keys.xlab
+    y_label = naming.quantity(model, plot.y) if plot.keys.ylab is None else plot.keys.ylab
+    facets, sized = plot.facet.labels if plot.facet else [""], table.assign(size=_sizes(table))
+    for number, (ax, facet) in enumerate(zip(axes, facets, strict=True)):
+        y_scale.apply(ax, "y", y_limits)
+        _x_axis(ax, plot, naming, table)
+        for mark, rows in sized[sized["facet"] == facet].groupby("mark"):
+            PAINTERS[str(mark)](ax, plot, rows)
+        if number + facet_columns(plot) >= len(axes):
+            ax.set_xlabel(x_label)
+        if number % facet_columns(plot):
+            ax.yaxis.set_major_formatter(NullFormatter())
         else:
-            gap = 1 if layout.is_category else np.ptp(layout.x) or 1
-            x = layout.x + 0.08 * gap * (number - (len(series) - 1) / 2)
-            ax.vlines(x, summary["lower"], summary["upper"], color=colour, lw=1.6, zorder=4)
-            (mark,) = ax.plot(
-                x, summary["mean"], theme.MARKERS[number], color=colour, ms=5, zorder=4
-            )
-        entries |= {} if alone else {name: mark}
-    if observed is not None:
-        entries |= _data(ax, results.study, fit.model, layout, observed, by_group=alone)
-    return entries
+            ax.set_ylabel(y_label)
+        if plot.facet:
+            ax.set_title(naming.setting(plot.facet.column, facet))
+    column = plot.grouping or (plot.colour.column if plot.colour else model.response_name)
+    colours = colours_of(plot)
+    entries = {
+        naming.level(column, level): _key_mark(plot, number, colours[level])
+        for number, level in enumerate(plot.series)
+    }
+    return Key(entries, study.label(column), axes)
 
 
-def _data(
-    ax: Axes,
-    study: Study,
-    model: Model,
-    layout: curves.Layout,
-    y: np.ndarray,
-    by_group: bool,
-) -> dict[str, Artist]:
-    rng, x = np.random.default_rng(0), study.table.values(layout.name, as_labels=True)
-    if layout.is_category:
-        codes, levels = encode(x)
-        position = {label(value): index for index, value in enumerate(layout.values)}
-        x = np.array([position.get(level, np.nan) for level in levels])[codes] + rng.uniform(
-            -0.25, 0.25, len(x)
+def facet_columns(plot: Curves) -> int:
+    count = len(plot.facet.labels) if plot.facet else 1
+    return min(count, plot.keys.ncol or (2 if count == 4 else 3 if count <= 9 else 4))
+
+
+def _key_mark(plot: Curves, number: int, colour: str) -> Artist:
+    if plot.grouping:
+        return Line2D([], [], ls="", marker="o", mfc="none", mec=colour, mew=0.8, ms=5)
+    if plot.is_line:
+        return Line2D([], [], color=colour, lw=1.5, ls=_dashes(number))
+    return Line2D([], [], ls="", marker=_marker(number), color=colour, mec=theme.INK, mew=0.6)
+
+
+def _dashes(number: int) -> Any:
+    return DASHES[number % len(DASHES)]
+
+
+def _marker(number: int) -> str:
+    return theme.MARKERS[number % len(theme.MARKERS)]
+
+
+def _y_axis(plot: Curves, table: pd.DataFrame) -> tuple[Scale, tuple[float, float]]:
+    shown = table[~table["mark"].isin(["draw", "rug"])]
+    values, data = shown["value"].to_numpy(), shown.query("mark != 'estimate'")["value"].to_numpy()
+    ends = shown.filter(["lower", "upper", "new_lower", "new_upper"]).to_numpy().ravel()
+    limits = np.array(plot.keys.ylim or [])
+    scale = Scale()
+    if plot.is_log("y"):
+        scale = Scale.logarithmic(
+            data, limits if len(limits) else np.append(values, ends[ends == 0])
         )
-    rows = np.flatnonzero(model.fitted & ~np.isnan(y) & np.isfinite(x))
-    rows = (
-        rows if len(rows) <= MOST_DATA_POINTS else rng.choice(rows, MOST_DATA_POINTS, replace=False)
-    )
-    trials = model.observations().trials
-    sizes = (
-        np.full(len(y), 14.0 if len(rows) < 300 else 5.0)
-        if trials is None
-        else 8 + 110 * trials / trials.max()
-    )
-    colours, entries = np.full(len(y), theme.BLUE if by_group else theme.GREY), dict[str, Artist]()
-    groups = model.outline.groupings
-    if by_group and groups and len(groups[0].levels) <= len(theme.COLOURS):
-        index = combine(study.table.values(name, as_labels=True) for name in groups[0].columns)[0]
-        colours = np.array(theme.COLOURS)[index]
-        for level, colour in zip(groups[0].levels, theme.COLOURS, strict=False):
-            entries[level] = Line2D([], [], ls="", marker="o", mfc="none", mec=colour, ms=5)
-    low, high = ax.get_ylim()
-    edge = 0.02 * (high - low)
-    for marker, chosen in (("o", (y >= low) & (y <= high)), ("^", y > high), ("v", y < low)):
-        part = rows[chosen[rows]]
-        heights = y[part] if marker == "o" else y[part].clip(low + edge, high - edge)
-        if len(part):
-            opacity = 1 if len(rows) < 300 else 0.35
-            ax.scatter(
-                x[part],
-                heights,
-                sizes[part],
-                marker=marker,
-                facecolors="none",
-                edgecolors=colours[part],
-                linewidths=0.8,
-                alpha=opacity,
-                zorder=3,
-                clip_on=False,
-            )
-    return entries
+    if len(limits):
+        return scale, scale.range(limits)
+    if (shown["mark"] == "data").any():
+        # One very wide interval must not flatten the data.
+        low, high = scale.forward(np.array(scale.range(values)))
+        ends = ends.clip(*scale.back(np.array([2 * low - high, 2 * high - low])))
+    return scale, scale.range(values, ends)
+
+
+def _x_axis(ax: Axes, plot: Curves, naming: Naming, table: pd.DataFrame) -> None:
+    if plot.x.is_category:
+        theme.name_columns(ax, [naming.level(plot.x.column, level) for level in plot.x.labels])
+        return
+    x = np.array(plot.keys.xlim or table.loc[table["mark"] != "draw", "x"], float)
+    scale = Scale.logarithmic(x, x) if plot.is_log("x") else Scale()
+    scale.apply(ax, "x", scale.range(x if plot.is_line else scale.range(scale.range(x))))
+
+
+def _places(ax: Axes, plot: Curves, rows: pd.DataFrame) -> np.ndarray:
+    """Along the x axis. At a level, the colours stand side by side."""
+    if plot.is_line:
+        return rows["x"].to_numpy(float)
+    count = max(len(plot.series), 1)
+    numbers = pd.Index(plot.series or [""]).get_indexer(pd.Index(rows["colour"]))
+    offsets = (numbers - (count - 1) / 2) * SLOT / count
+    if plot.x.is_category:
+        return pd.Index(plot.x.labels).get_indexer(pd.Index(rows["x"])) + offsets
+    is_moved = (rows["mark"] == "estimate").all() and not plot.is_log("x")
+    return rows["x"].to_numpy(float) + (offsets * 0.06 * np.ptp(ax.get_xlim()) if is_moved else 0)
+
+
+def _estimates(ax: Axes, plot: Curves, estimates: pd.DataFrame) -> None:
+    colours = colours_of(plot, theme.INK if plot.is_line else theme.BLUE)
+    for level, rows in estimates.groupby("colour", sort=False):
+        number, colour = plot.series.index(str(level)) if level else 0, colours[str(level)]
+        x = _places(ax, plot, rows)
+        value, *ends = (within_reach(ax, rows[name]) for name in ("value", "lower", "upper"))
+        new = [within_reach(ax, rows[n]) for n in ("new_lower", "new_upper") if plot.keys.band]
+        if plot.is_line:
+            if not plot.keys.draws:
+                ax.fill_between(x, ends[0], ends[1], color=colour, alpha=0.2, lw=0, zorder=2)
+            for end in new:
+                ax.plot(x, end, color=colour, lw=0.8, ls=(0, (1, 1.5)), zorder=2)
+            ax.plot(x, value, color=colour, lw=1.5, ls=_dashes(number), zorder=4)
+            continue
+        cells = len(plot.x.labels) * max(len(plot.series), 1)
+        if new:
+            ax.vlines(x, new[0], new[1], color=colour, alpha=0.16, lw=min(9, 90 / cells), zorder=1)
+        # In ink, to stand out from data of the same colour; with caps, to show when it is short.
+        size = 4.5 if cells < MANY_CELLS else 2.5
+        ax.vlines(x, ends[0], ends[1], color=theme.INK, lw=size / 4, zorder=4)
+        ax.plot(np.tile(x, 2), np.concatenate(ends), "_", color=theme.INK, ms=1.5 * size, zorder=4)
+        ax.plot(x, value, _marker(number), mfc=colour, mec=theme.INK, ms=size, mew=0.6, zorder=5)
+        for place in x[np.isnan(value)]:
+            along = ax.get_xaxis_transform()
+            ax.text(place, 0.03, "no data", transform=along, rotation=90, ha="center", color=colour)
+
+
+def _draws(ax: Axes, plot: Curves, draws: pd.DataFrame) -> None:
+    colours = colours_of(plot, theme.GREY)
+    for level, rows in draws.groupby("colour", sort=False):
+        points = np.column_stack([rows["x"].to_numpy(float), within_reach(ax, rows["value"])])
+        lines = list(points.reshape(rows["draw"].nunique(), -1, 2))
+        opacity = min(0.5, 2 / len(lines) ** 0.5)
+        thin = LineCollection(lines, colors=colours[str(level)], alpha=opacity, linewidths=0.5)
+        ax.add_collection(thin, autolim=False)
+
+
+def _sizes(table: pd.DataFrame) -> np.ndarray:
+    """Areas that grow with the weights, and the less so where those hardly differ."""
+    is_circle = table["mark"].isin(["data", "share"])
+    weights = table["weight"].where(is_circle) if "weight" in table else pd.Series(1, table.index)
+    usual = SMALL if is_circle.sum() > MANY_POINTS else USUAL
+    if not weights.min() < weights.max():
+        return np.full(len(table), usual)
+    largest = min(LARGEST, usual * weights.max() / weights[weights > 0].min() / 2)
+    return (usual / 2 + largest * weights / weights.max()).to_numpy()
+
+
+def _data(ax: Axes, plot: Curves, rows: pd.DataFrame) -> None:
+    x, y = _places(ax, plot, rows), rows["value"].to_numpy()
+    if plot.x.is_category:
+        # Single rows are scattered round their estimate, and a share stands beside it.
+        room = min(0.2, 0.36 * SLOT / max(len(plot.series), 1))
+        is_share = (rows["mark"] == "share").all()
+        x = x + (room if is_share else np.random.default_rng(0).uniform(-room, room, len(x)))
+    place = ax.yaxis.get_transform()
+    low, high = place.transform(ax.get_ylim())
+    edges = place.inverted().transform([low + 0.02 * (high - low), high - 0.02 * (high - low)])
+    kinds = [y > edges[1], y < edges[0], rows["censored"].to_numpy(bool)]
+    points = rows.assign(x=x, y=y.clip(*edges), marker=np.select(kinds, ["^", "v", "x"], "o"))
+    colours = colours_of(plot, theme.BLUE)
+    opacity = 0.35 if len(rows) > MANY_POINTS else 1 if plot.grouping else 0.7
+    for marker, own in points.groupby("marker"):
+        colour = own["colour"].map(colours).to_numpy()
+        paint = {"c": colour} if marker == "x" else {"facecolors": "none", "edgecolors": colour}
+        ax.scatter(
+            own["x"],
+            own["y"],
+            own["size"],
+            marker=str(marker),
+            linewidths=0.8 if plot.grouping else 0.6,
+            alpha=opacity,
+            zorder=3,
+            clip_on=False,
+            **paint,
+        )
+
+
+def _rug(ax: Axes, plot: Curves, rows: pd.DataFrame) -> None:
+    colours = rows["colour"].map(colours_of(plot, theme.BLUE)).to_numpy()
+    edge = rows["value"].to_numpy(float)
+    inner = edge + 0.025 * (1 - 2 * edge)
+    along, x = ax.get_xaxis_transform(), rows["x"].to_numpy(float)
+    ax.vlines(x, edge, inner, colors=colours, lw=0.5, alpha=0.5, transform=along)
+
+
+PAINTERS = {"estimate": _estimates, "draw": _draws, "data": _data, "share": _data, "rug": _rug}

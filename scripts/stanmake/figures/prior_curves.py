@@ -1,65 +1,90 @@
-"""Curves drawn from the priors alone."""
+"""Curves drawn from the priors alone, along the x axis of the main figure."""
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import NullFormatter
 
 from stanmake.analysis.predictions import quantity_draws
 from stanmake.analysis.results import Results
+from stanmake.analysis.study import FitPlan, Study
+from stanmake.data.table import same_name
 from stanmake.errors import UserError
 from stanmake.figures import curves, theme
-from stanmake.figures.catalogue import prior_sets
+from stanmake.figures.catalogue.entries import recipe
+from stanmake.figures.catalogue.priors import prior_sets
+from stanmake.figures.plots.curve_plans import grid_of, plan_curves
+from stanmake.figures.plots.kinds import Curves
+from stanmake.figures.plots.naming import Naming
+from stanmake.figures.sheet import Sheet
+from stanmake.figures.skew import is_very_skewed
+from stanmake.figures.ticks import Scale, within_reach
 from stanmake.files import seed_for
+from stanmake.study.figure_keys import NONE
 
 CURVES = 100
 MOST_QUANTITIES = 3
 
 
-def draw(results: Results, names: tuple[str, ...]) -> Figure:
-    study, sets = results.study, prior_sets(results.study)
-    found = {}
+def draw(results: Results, names: tuple[str, ...], x: str) -> Sheet:
+    study, found = results.study, {}
     for name in names:
-        fit = study.fits.get(name, study.main)
-        rng = np.random.default_rng(seed_for(fit.settings.sampler.seed, "prior curves"))
-        if fit.sweeps[0].axes:
-            layout = curves.lay_out(fit.sweeps[0])
-            grid = next(iter(layout.series.values()))
-            try:
-                found[name] = (
-                    fit,
-                    layout,
-                    quantity_draws(
-                        sets[name], sets[name].prior_draws(CURVES, rng), grid, fit.quantities
-                    ),
-                )
-            except UserError:
-                continue
-    quantities = list(dict.fromkeys(q for _, _, values in found.values() for q in values))[
-        :MOST_QUANTITIES
-    ] or [""]
-    figure, axes = theme.panels(
-        len(names) * len(quantities), len(names), 2.2, theme.WIDTH if len(names) > 1 else 4.5
-    )
+        try:
+            found[name] = _curves(study, name, x)
+        except UserError:
+            continue  # A variant without this predictor.
+    quantities = list(dict.fromkeys(q for *_, values in found.values() for q in values))
+    quantities = quantities[:MOST_QUANTITIES] or [""]
+    width = theme.WIDTH if len(names) > 1 else 4.5
+    sheet, axes = theme.panels(len(names) * len(quantities), len(names), 2.2, width)
     cells = ((quantity, name) for quantity in quantities for name in names)
     for ax, (quantity, name) in zip(axes, cells, strict=True):
         if quantity == quantities[0]:
-            ax.set_title(theme.wrapped(name, 84 // max(len(names), 2)))
+            ax.set_title(name)
         if name not in found or quantity not in found[name][2]:
             theme.note(ax, "No curve to draw")
             continue
-        fit, layout, values = found[name]
-        middle = np.nanquantile(values[quantity], [0.02, 0.98], axis=1, method="nearest")
-        curves.set_range(ax, study.settings.prior_checks.limits.curves, quantity, middle)
-        if len(layout.x) > 1:
-            curves.thin_lines(ax, layout.x, values[quantity], 0.4)
+        fit, plot, values = found[name]
+        alike = [own[quantity] for *_, own in found.values() if quantity in own]
+        _y_axis(ax, study, quantity, alike)
+        _lines(ax, study, plot, values[quantity])
+        if name == next(iter(found)):
+            ax.set_ylabel(curves.quantity_label(study, fit, quantity))
         else:
-            ax.plot(
-                np.repeat(layout.x, CURVES),
-                values[quantity][0],
-                "_",
-                color=theme.GREY,
-                ms=20,
-                alpha=0.4,
-            )
-        y_label = curves.quantity_label(study, fit, quantity) * (name == names[0])
-        curves.frame(ax, layout, study.label(layout.name), y_label, max(len(names), 2))
-    return figure
+            ax.yaxis.set_major_formatter(NullFormatter())
+    return sheet
+
+
+def _curves(study: Study, name: str, x: str) -> tuple[FitPlan, Curves, dict[str, np.ndarray]]:
+    fit, model = study.fits.get(name, study.main), prior_sets(study)[name]
+    keys = recipe(type="predictions", x=x, colour=NONE, facet=NONE).over(study.shared_figure_keys)
+    plot = plan_curves(study, fit, keys)
+    rng = np.random.default_rng(seed_for(fit.settings.sampler.seed, "prior curves"))
+    draws = model.prior_draws(CURVES, rng)
+    return fit, plot, quantity_draws(model, draws, grid_of(study, plot), fit.quantities)
+
+
+def _y_axis(ax: Axes, study: Study, quantity: str, alike: list[np.ndarray]) -> None:
+    """The user's range, or one that holds most of each set's curves."""
+    limits = study.settings.prior_checks.limits.curves
+    if given := limits.get(same_name(quantity, limits) or ""):
+        Scale().apply(ax, "y", Scale().range(given))
+        return
+    ends = [np.nanquantile(values, [0.02, 0.98], axis=1, method="nearest") for values in alike]
+    everything = np.concatenate(alike, axis=None)
+    is_wide = everything.min() > 0 and everything.max() > 1 and is_very_skewed(everything)
+    Scale(is_wide).apply(ax, "y", Scale(is_wide).range(*ends))
+
+
+def _lines(ax: Axes, study: Study, plot: Curves, values: np.ndarray) -> None:
+    if plot.x.is_category:
+        x, naming = np.arange(len(values), dtype=float), Naming(study, plot.keys)
+        theme.name_columns(ax, [naming.level(plot.x.column, level) for level in plot.x.labels])
+    else:
+        x = np.array(plot.x.values)
+        scale = Scale.logarithmic(x, x) if plot.is_log("x") else Scale()
+        scale.apply(ax, "x", scale.range(x))
+    lines = np.stack(np.broadcast_arrays(x, within_reach(ax, values.T)), axis=-1)
+    thin = LineCollection(list(lines), colors=theme.GREY, alpha=0.4, linewidths=0.5)
+    ax.add_collection(thin, autolim=False)
+    ax.set_xlabel(study.label(plot.x.column))

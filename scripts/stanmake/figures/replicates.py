@@ -7,12 +7,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from stanmake import late
 from stanmake.analysis.predictive import PredictiveCheck
 from stanmake.figures import theme
+from stanmake.figures.ticks import Scale
 
-DENSITIES = 40
+DENSITIES, DENSITY_BINS = 40, 200
 MOST_BARS = 30
 CALIBRATION_BINS = 10
 
@@ -27,7 +29,7 @@ def key() -> dict[str, Artist]:
 def compare(
     ax: Axes, check: PredictiveCheck, label: str, categories: Sequence[str], prior: bool = False
 ) -> None:
-    ax.set_xlabel(theme.wrapped(label, 45))
+    ax.set_xlabel(label)
     if check.kind == "continuous":
         _densities(ax, check, prior)
     elif check.kind == "binary" and check.expected is not None:
@@ -38,33 +40,40 @@ def compare(
 
 def _densities(ax: Axes, check: PredictiveCheck, prior: bool) -> None:
     simulated = check.replicates[:, :DENSITIES]
-    finite = np.append(simulated[np.isfinite(simulated)], check.observed[0])
-    low, high, span = check.observed.min(), check.observed.max(), np.ptp(check.observed) or 1
+    # Simulated values below zero are a fault, which a logarithmic axis would hide.
+    scale = Scale() if (simulated < 0).any() else Scale.suiting(check.observed)
+    observed, simulated = scale.forward(check.observed), scale.forward(simulated)
+    finite = np.append(simulated[np.isfinite(simulated)], observed[0])
+    low, high, span = observed.min(), observed.max(), np.ptp(observed) or 1
     wide = np.quantile(finite, [0.05, 0.95] if prior else [0.002, 0.998])
     reach = (3 if prior else 0.3) * span
     low, high = np.clip(wide[0], low - reach, low), np.clip(wide[1], high, high + reach)
-    edges = np.linspace(low, high if high > low else low + 1, 301)
+    edges = np.linspace(low, high if high > low else low + 1, DENSITY_BINS + 1)
     spread = min(
-        check.observed.std(),
-        np.subtract(*np.quantile(check.observed, [0.75, 0.25])) / 1.34 or np.inf,
+        observed.std(),
+        np.subtract(*np.quantile(observed, [0.75, 0.25])) / 1.34 or np.inf,
     )
     # One bandwidth for all, so that a difference in shape is the model's and not the smoother's.
-    width = max(0.9 * spread * len(check.observed) ** -0.2 / (edges[1] - edges[0]), 1.5)
+    width = max(0.9 * spread * len(observed) ** -0.2 / (edges[1] - edges[0]), 1.5)
     counts = np.array(
-        [np.histogram(v[np.isfinite(v)], edges)[0] for v in (check.observed, *simulated.T)], float
+        [np.histogram(v[np.isfinite(v)], edges)[0] for v in (observed, *simulated.T)], float
     )
     smooth = (
         late.module("scipy.ndimage").gaussian_filter1d(counts, width)
-        / len(check.observed)
+        / len(observed)
         / (edges[1] - edges[0])
     )
-    x = (edges[1:] + edges[:-1]) / 2
+    x = scale.back((edges[1:] + edges[:-1]) / 2)
+    scale.apply(ax, "x", scale.range(x))
     lines = np.stack(np.broadcast_arrays(x, smooth[1:]), axis=-1)
     ax.add_collection(
         LineCollection(list(lines), colors=theme.COLOURS[5], alpha=0.45, linewidths=0.5)
     )
     ax.plot(x, smooth[0], color=theme.INK)
-    ax.set(ylabel="Density", ylim=(0, 1.05 * min(smooth.max(), 3 * smooth[0].max())))
+    ax.set(
+        ylabel="Density along the axis" if scale.is_log else "Density",
+        ylim=(0, 1.05 * min(smooth.max(), 3 * smooth[0].max())),
+    )
 
 
 def _ranges(
@@ -77,33 +86,44 @@ def _ranges(
 
 
 def _rootogram(ax: Axes, check: PredictiveCheck, categories: Sequence[str]) -> None:
+    scale = Scale.suiting(check.observed) if check.kind == "counts" else Scale()
+    tops = _log_bins(check.observed.max()) if scale.is_log else _even_bins(check)
+    edges = np.concatenate([[-np.inf], tops[:-1] + 0.5, [np.inf]])
+    roots = np.sqrt(
+        [np.histogram(v[~np.isnan(v)], edges)[0] for v in (check.observed, *check.replicates.T)]
+    )
+    is_named = len(categories) == len(tops)
+    x = np.arange(len(tops)) if is_named else tops
+    _ranges(ax, x, roots[0], roots[1:].T, min(9, (100 if scale.is_log else 130) / len(tops)))
+    if is_named:
+        theme.name_columns(ax, categories)
+    elif scale.is_log:
+        Scale(True, 1).apply(ax, "x", Scale(True, 1).range(tops))
+    else:
+        ax.locator_params(axis="x", integer=True)
+    if check.kind == "counts":
+        bins = "bins end at their place; " if np.diff(tops).max() > 1 else ""
+        ax.set_xlabel(f"{ax.get_xlabel()}\n({bins}the last holds all above)")
+    ax.set_ylabel("√ number of rows")
+
+
+def _even_bins(check: PredictiveCheck) -> np.ndarray:
+    """The highest value of each. Zero has a bin of its own."""
     first, last = check.observed.min(), check.observed.max()
     if check.kind == "counts":
         first = min(first, max(np.nanquantile(check.replicates, 0.01), first - (last - first) - 1))
         last = max(np.quantile(check.observed, 0.99, method="higher"), first + 1) + 1
-    step = np.ceil((last - first + 1) / MOST_BARS)
-    starts = np.arange(np.floor(first), last + 1, step)
-    if step > 1 and starts[0] == 0:
-        starts = np.append(0, starts + 1)
-    edges = np.concatenate([[-np.inf], starts[1:], [np.inf]])
-    roots = np.sqrt(
-        [np.histogram(v[~np.isnan(v)], edges)[0] for v in (check.observed, *check.replicates.T)]
+    if last - first < MOST_BARS:
+        return np.arange(np.floor(first), last + 1)
+    return np.asarray(
+        MaxNLocator(MOST_BARS, steps=[1, 2, 5], integer=True).tick_values(first, last)
     )
-    _ranges(ax, np.arange(len(starts)), roots[0], roots[1:].T, min(9, 130 / len(starts)))
-    names = [f"{start:.0f}" for start in starts]
-    if len(categories) == len(names):
-        theme.name_columns(ax, categories)
-    else:
-        theme.name_columns(ax, names, max(8, 60 // (len(names[-1]) + 1)))
-        ax.tick_params(axis="x", labelrotation=0)
-        for text in ax.get_xticklabels():
-            text.set_horizontalalignment("center")
-    if check.kind == "counts":
-        ax.set_xlabel(
-            f"{ax.get_xlabel()}\n({f'bins of {step:.0f}; ' * int(step > 1)}the last holds all"
-            " above)"
-        )
-    ax.set_ylabel("√ number of rows")
+
+
+def _log_bins(largest: float) -> np.ndarray:
+    powers = 10.0 ** np.arange(np.ceil(np.log10(largest)) + 1)
+    tops = np.outer(powers, [1, 2, 5] if len(powers) < 7 else [1, 3]).ravel()
+    return np.append(0, tops[: np.searchsorted(tops, largest) + 1])
 
 
 def _calibration(ax: Axes, check: PredictiveCheck, expected: np.ndarray) -> None:

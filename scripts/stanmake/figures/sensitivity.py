@@ -2,17 +2,19 @@
 
 import numpy as np
 from matplotlib.artist import Artist
-from matplotlib.figure import Figure
 
 from stanmake.analysis.results import Results
 from stanmake.analysis.sensitivity import SMALL_SHIFT
 from stanmake.figures import theme
+from stanmake.figures.sheet import Sheet
 
 MOST_ROWS = 30
 
 
-def draw(results: Results) -> Figure:
+def draw(results: Results) -> Sheet:
     table = results.table("sensitivity").dropna(subset="shift")
+    # A parameter whose meaning a variant changes has no shift to speak of.
+    table = table[table.get("verdict", table["fit"]) != "redefined"]
     variants = [fit.name for fit in results.study.variants]
     largest = table["shift"].abs().groupby(table["quantity"], sort=False).max()
     names = list(largest[largest.rank(ascending=False, method="first") <= MOST_ROWS].index)
@@ -39,7 +41,7 @@ def draw(results: Results) -> Figure:
         colour = theme.COLOURS[(number - 1) % 10] if number else theme.GREY
         ax.hlines(y, low, high, color=colour, lw=0.9)
         (entries[name],) = ax.plot(mean, y, theme.MARKERS[number % 10], color=colour, ms=3.5)
-    theme.name_rows(ax, names, 40)
+    theme.name_rows(ax, names)
     ax.set_xlabel("Distance from the base model's mean (posterior sds)")
     theme.legend(figure, entries)
     return figure

@@ -2,19 +2,19 @@
 
 import numpy as np
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 
 from stanmake.analysis.results import Results
 from stanmake.figures import theme
+from stanmake.figures.sheet import Sheet
 
 MOST_PANELS = 8
 MOST_POINTS = 500
 
 
-def draw(results: Results, name: str) -> Figure:
+def draw(results: Results, name: str) -> Sheet:
     fit = results.fit(name)
     parameters = results.study.fits[name].model.parameters(fit.draws)
-    worst = [fit.diagnosis.worst_parameter] * (fit.verdict == "failed")
+    worst = [fit.diagnosis.worst_parameter] if fit.verdict == "failed" else []
     wanted = dict.fromkeys([*worst, *(results.headline(name) or parameters)])
     shown = [parameter for parameter in wanted if parameter in parameters][:MOST_PANELS]
     figure, axes = theme.panels(len(shown), 2, 1.35, theme.WIDTH if len(shown) > 1 else 4.5)
@@ -37,5 +37,7 @@ def draw(results: Results, name: str) -> Figure:
             )
         ax.autoscale_view()
         ax.locator_params(axis="y", nbins=3)
-        ax.set(xlabel="Draw", ylabel=theme.wrapped(parameter, 15), xlim=(0, length))
+        ax.set(title=parameter, xlim=(0, length))
+    for ax in axes[-figure.rows[0].columns :]:
+        ax.set_xlabel("Draw")
     return figure

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from stanmake.analysis.results import Results
+from stanmake.analysis.study import FigureEntry
 from stanmake.report.rendering import picture, render
 from stanmake.report.table_view import shown
-from stanmake.report.wording import percent
 
 
 def overview_table(members: list[Results]) -> pd.DataFrame:
@@ -30,14 +30,12 @@ def main_estimates(members: list[Results]) -> pd.DataFrame:
 def write_overview(path: Path, members: list[Results]) -> None:
     first, table = members[0].study, main_estimates(members)
     failed = {results.study.subset for results in members if results.failed}
-    interval, title = (
-        percent(first.settings.interval),
-        f"Estimates of {first.main.name} in each subset",
-    )
+    interval, title = first.interval.words, f"Estimates of {first.main.name} in each subset"
     caption = (
-        f"Each subset is fitted on its own. Posterior medians, with 50% (thick) and {interval}"
-        " (thin) intervals."
+        f"Each subset is fitted on its own. Posterior medians, with the central 50% (thick) and"
+        f" the {interval} (thin)."
     )
+    entry = FigureEntry("estimates", "overview", (), "", title, caption)
     columns = ["parameter", "subset", "mean", "sd", "lower", "median", "upper", "verdict"]
     table = table.sort_values(
         "parameter", key=lambda names: pd.Series(pd.factorize(names)[0]), kind="stable"
@@ -49,11 +47,11 @@ def write_overview(path: Path, members: list[Results]) -> None:
         description=first.settings.description,
         members=[results.study for results in members],
         failed=failed,
-        picture=picture(path.parent, "estimates", "", title, caption, bool(failed)),
+        picture=picture(path.parent, entry, first.settings.export, bool(failed)),
         table=shown(
             "",
             title,
-            f"lower and upper bound the {interval} interval.",
+            f"lower and upper bound the {interval}.",
             "tables/parameters.csv",
             table[columns],
             failed,

@@ -50,16 +50,19 @@ def write_report(path: Path, results: Results, findings: list[Finding]) -> None:
     pictures = [
         picture(
             path.parent,
-            e.name,
-            e.section,
-            e.title,
-            e.caption,
-            bool(failed & set(e.fits)) and "prior" not in e.stages,
+            entry,
+            study.settings.export,
+            bool(failed & set(entry.fits)) and "prior" not in entry.stages,
         )
-        for e in study.figures.values()
+        for entry in study.figures.values()
     ]
+    graphs = {
+        entry.arguments[0]: shown
+        for entry, shown in zip(study.figures.values(), pictures, strict=True)
+        if entry.section == "model"
+    }
     tables = list(report_tables(results))
-    used = {item.section for item in pictures} | {table.section for table in tables}
+    used = {"model", *(item.section for item in pictures), *(table.section for table in tables)}
     paragraph, references = methods_paragraph(results)
     render(
         path,
@@ -70,6 +73,7 @@ def write_report(path: Path, results: Results, findings: list[Finding]) -> None:
         sections={key: heading for key, heading in SECTIONS.items() if key in used},
         models=[_described(fit) for fit in study.models],
         pictures=pictures,
+        graphs=graphs,
         tables=tables,
         methods=paragraph,
         references=references,

@@ -1,18 +1,20 @@
 """Fills the report's templates. Every value is escaped, so users' text stays text."""
 
 import base64
-import struct
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
 import jinja2
+from PIL import Image
 
+from stanmake.analysis.study import FigureEntry
 from stanmake.files import write_text
 
-# Of a figure's pixels for each pixel on the page.
-SHRINK = 1.65
+# On the page, a little larger than in print.
+PIXELS_AN_INCH = 121
 
 
 @dataclass
@@ -20,21 +22,26 @@ class Picture:
     section: str
     title: str
     caption: str
-    link: str
+    # Each form of the figure, and its file.
+    links: dict[str, str]
+    # What went wrong in drawing it.
+    warning: str
     source: str
     width: int
     height: int
     is_failed: bool
 
 
-def picture(
-    folder: Path, name: str, section: str, title: str, caption: str, is_failed: bool = False
-) -> Picture:
-    image = (folder / "figures" / f"{name}.png").read_bytes()
-    width, height = (round(size / SHRINK) for size in struct.unpack(">II", image[16:24]))
-    source = f"data:image/png;base64,{base64.b64encode(image).decode()}"
+def picture(folder: Path, entry: FigureEntry, export: Collection[str], is_failed: bool) -> Picture:
+    path = folder / "figures" / f"{entry.name}.png"
+    with Image.open(path) as image:
+        width, height = (round(size / image.info["dpi"][0] * PIXELS_AN_INCH) for size in image.size)
+        warning = image.info.get("Warning", "")
+    source = f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}"
+    forms = ["pdf", "svg", "csv"] if "svg" in export else ["pdf", "csv"]
+    links = {form.upper(): quote(f"figures/{entry.name}.{form}") for form in forms}
     return Picture(
-        section, title, caption, quote(f"figures/{name}.pdf"), source, width, height, is_failed
+        entry.section, entry.title, entry.caption, links, warning, source, width, height, is_failed
     )
 
 

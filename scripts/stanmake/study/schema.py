@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from stanmake.study.effect_keys import EffectSettings
+from stanmake.study.figure_keys import Export, Figure
 from stanmake.study.sections import Limits, Lower, Name, Section, Texts, Value, Values, short_form
 
 
@@ -264,6 +265,10 @@ class StudySettings(Settings):
     """What to predict, and where."""
     hypotheses: dict[str, str] = {}
     """Name to an expression of parameters and effects."""
+    figures: dict[Name, Figure] = {}
+    """Name to a figure of your own, or to changes to a default one; `all` changes every figure."""
+    export: Export = []
+    """Further forms: svg for each figure, and word for the results and methods."""
     prior_checks: PriorChecks = Field(default_factory=PriorChecks)
     """Further views of the main model under priors alone."""
     sensitivity: dict[Name, Variant] = {}

@@ -53,7 +53,8 @@ Values = Annotated[
     list[Value], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=list | Plain)
 ]
 Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
-Limits = dict[str, Annotated[tuple[float, float], AfterValidator(_rising)]]
+Range = Annotated[tuple[float, float], AfterValidator(_rising)]
+Limits = dict[str, Range]
 Lower = Annotated[str, AfterValidator(str.lower)]
 
 

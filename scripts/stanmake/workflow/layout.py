@@ -11,7 +11,11 @@ FIT_FILE = f"{RESULTS}/{{study}}/fits/{{fit}}.nc"
 TABLE = f"{RESULTS}/{{study}}/{{table}}.csv"
 FIGURE = f"{RESULTS}/{{study}}/figures/{{figure}}.png"
 VECTOR = f"{RESULTS}/{{study}}/figures/{{figure}}.pdf"
-OUTPUT_FORMS = ("report.html", "data.csv", "fits/*.nc", "tables/*.csv", "figures/*")
+FIGURE_TABLE = f"{RESULTS}/{{study}}/figures/{{figure}}.csv"
+# Made for the studies that `export` them.
+SVG = f"{RESULTS}/{{study}}/figures/{{figure}}.svg"
+WORD = f"{RESULTS}/{{study}}/results.docx"
+OUTPUT_FORMS = ("report.html", "results.docx", "data.csv", "fits/*.nc", "tables/*.csv", "figures/*")
 # Where files go that a run would otherwise overwrite.
 REPLACED = Path(RESULTS, ".replaced")
 

@@ -10,6 +10,7 @@ from stanmake.analysis.building import StudyBuilder
 from stanmake.analysis.study import Study
 from stanmake.data.fingerprint import source_key
 from stanmake.errors import Mistakes, UserError
+from stanmake.figures.catalogue import catalogue
 from stanmake.files import digest
 from stanmake.study.inheritance import named_files
 from stanmake.study.load import load_studies
@@ -100,9 +101,10 @@ class Planner:
             studies = {study.name: study for study in builder.build()}
             plan = Plan(builder.sources)
             for study in studies.values():
+                study.figures = catalogue(study, builder.whole, text.written)
                 add_study(plan, study)
             if text.settings.for_each:
-                add_overview(plan, name, text.settings.title or name)
+                add_overview(plan, name, text.settings)
             self._check_outputs(name, plan)
         mistakes.raise_any()
         return Prepared(plan, studies)

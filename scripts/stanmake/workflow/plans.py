@@ -21,7 +21,9 @@ PUBLISHERS = {
     "save_fit": layout.FIT_FILE,
     "write_table": layout.TABLE,
     "draw_figure": layout.FIGURE,
+    "draw_svg": layout.SVG,
     "write_report": layout.REPORT,
+    "write_word": layout.WORD,
 }
 
 

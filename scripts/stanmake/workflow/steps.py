@@ -140,14 +140,15 @@ def write_table(job: Job) -> None:
 
 def draw_figure(job: Job) -> None:
     job.shared.say_once(f"{job.task.study}: drawing figures")
-    drawing, path = _drawing(), Path(job.output.png)
+    drawing, paths = _drawing(), [Path(path) for path in job.output]
     with job.publishing():
         if members := _members(job):
-            drawing.draw_overview(members, path)
+            remarks = drawing.draw_overview(members, paths)
         else:
             results = _results(job, job.task.study)
-            entry = results.study.figures[job.wildcards.figure]
-            drawing.draw(results, entry.module, entry.arguments, path)
+            remarks = drawing.draw(results, results.study.figures[job.wildcards.figure], paths)
+    for remark in remarks:
+        job.tell(remark)
     # Likewise a figure's pixels.
     gc.collect()
 
@@ -160,6 +161,12 @@ def write_report(job: Job) -> None:
         else:
             results = _results(job, job.task.study)
             page.write_report(Path(job.output.report), results, find_all(results))
+
+
+def write_word(job: Job) -> None:
+    word = late.module("stanmake.report.word")
+    with job.publishing():
+        word.write_word(Path(job.output.word), _results(job, job.task.study))
 
 
 @cache

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from stanmake.analysis.comparison import refusals
 from stanmake.analysis.results import table_needs
 from stanmake.analysis.study import Study
-from stanmake.figures.catalogue import catalogue
 from stanmake.files import digest
 from stanmake.report.wording import rows_left_out
+from stanmake.study.schema import StudySettings
 from stanmake.workflow import layout
 from stanmake.workflow.fit_jobs import FitJobs
 from stanmake.workflow.plan import Plan, StudyFiles, Task
@@ -24,7 +24,6 @@ def add_study(plan: Plan, study: Study) -> None:
         fit.stan_data = fit.model.stan_data()
     jobs = [FitJobs(plan, study, fit, data_key) for fit in study.fits.values()]
     _add_scores(plan, study, [job for job in jobs if job.is_scored])
-    study.figures = {figure.name: figure for figure in catalogue(study)}
     fits = {job.fit.name: job.files for job in jobs}
     key = digest(
         study.name,
@@ -72,19 +71,24 @@ def _add_outputs(plan: Plan, study: Study) -> None:
     for table, stages in {**table_needs(study), "findings": EVERY_STAGE}.items():
         _add_table(plan, name, table, made_by(stages))
     for figure in study.figures.values():
-        _add_figure(plan, name, figure.name, made_by(figure.stages, figure.fits))
+        results = made_by(figure.stages, figure.fits)
+        _add_figure(plan, name, figure.name, results, "svg" in study.settings.export)
     _add_report(plan, name, made_by(EVERY_STAGE))
+    if "word" in study.settings.export:
+        _publish(
+            plan, name, "report", [layout.WORD.format(study=name)], results=made_by(EVERY_STAGE)
+        )
 
 
-def add_overview(plan: Plan, name: str, title: str) -> None:
+def add_overview(plan: Plan, name: str, settings: StudySettings) -> None:
     """The page that sets the subsets of a `for_each` side by side, once they are in the plan."""
     members = dict(plan.studies)
     key = digest(name, [member.key for member in members.values()])
-    own = plan.studies[name] = StudyFiles(key, title, members=list(members))
+    own = plan.studies[name] = StudyFiles(key, settings.title or name, members=list(members))
     own.captions = {"estimates": ("Estimates in each subset", "")}
     fits = [fit.stages["fit"] for member in members.values() for fit in member.fits.values()]
     _add_table(plan, name, "parameters", fits)
-    _add_figure(plan, name, "estimates", fits)
+    _add_figure(plan, name, "estimates", fits, "svg" in settings.export)
     _add_report(plan, name, fits)
 
 
@@ -93,9 +97,11 @@ def _add_table(plan: Plan, study: str, name: str, results: list[str]) -> None:
     _publish(plan, study, "tables", [path], results=results)
 
 
-def _add_figure(plan: Plan, study: str, name: str, results: list[str]) -> None:
-    paths = [kind.format(study=study, figure=name) for kind in (layout.FIGURE, layout.VECTOR)]
-    _publish(plan, study, "figures", paths, results=results)
+def _add_figure(plan: Plan, study: str, name: str, results: list[str], has_svg: bool) -> None:
+    usual = [layout.FIGURE, layout.VECTOR, layout.FIGURE_TABLE]
+    for patterns in [usual, [layout.SVG]] if has_svg else [usual]:
+        paths = [pattern.format(study=study, figure=name) for pattern in patterns]
+        _publish(plan, study, "figures", paths, results=results)
 
 
 def _add_report(plan: Plan, study: str, results: list[str]) -> None:

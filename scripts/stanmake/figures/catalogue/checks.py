@@ -1,0 +1,71 @@
+"""Figures of the fit to the data, and of the sampler."""
+
+from collections.abc import Iterator
+
+from stanmake.analysis.study import FigureEntry, Study
+from stanmake.figures.catalogue.entries import names_of, pages
+
+
+def entries(study: Study) -> Iterator[FigureEntry]:
+    caption = (
+        "Left: the data against data simulated from the fitted model, which should look alike."
+        " Right: where each row falls in its own leave-one-out prediction (LOO-PIT), as a departure"
+        " from an even spread; a sound model mostly stays in the pointwise 99% band."
+    )
+    for names in pages(names_of([fit for fit in study.models if fit.model.can.y_rep]), 4):
+        yield FigureEntry(
+            "posterior_predictive",
+            "posterior_predictive",
+            (names,),
+            "checks",
+            "Posterior predictive check",
+            caption,
+            ("checks",),
+            names,
+        )
+    main = (study.main.name,)
+    caption = (
+        "Effective draws as a share of all draws, and R-hat, for the main model's parameters and"
+        " printed predictions (the worst, if there are many). Dashed lines are the limits for a"
+        " sound fit."
+    )
+    yield FigureEntry(
+        "convergence",
+        "convergence",
+        (),
+        "sampler",
+        f"Convergence of {main[0]}",
+        caption,
+        ("fit",),
+        main,
+    )
+    caption = (
+        "Each chain's draws in order, in its own colour. Sound chains overlap in a level band."
+        " Ticks along the bottom mark divergences."
+    )
+    for fit in study.models:
+        yield FigureEntry(
+            f"traces-{fit.name}",
+            "traces",
+            (fit.name,),
+            "sampler",
+            f"Traces of {fit.name}",
+            caption,
+            ("fit",),
+            (fit.name,),
+        )
+    if study.settings.calibrate and not study.main.model.why_no_calibration():
+        caption = (
+            "The ECDF of the true values' ranks among their posterior draws, less that of an even"
+            " spread, with a pointwise 99% band. A right model and sampler mostly stay inside it."
+        )
+        yield FigureEntry(
+            "calibration",
+            "calibration",
+            (),
+            "checks",
+            "Simulation-based calibration",
+            caption,
+            ("calibration",),
+            main,
+        )

@@ -1,0 +1,1 @@
+"""Plans of the plots that users can shape and join. Planning reads these, so they draw nothing."""

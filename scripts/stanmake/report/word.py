@@ -1,0 +1,139 @@
+"""The main results and the methods as a Word file, to paste into a manuscript."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import docx
+import pandas as pd
+from docx.document import Document
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml.ns import qn
+from docx.shared import Pt, RGBColor
+
+from stanmake.analysis.results import Results
+from stanmake.analysis.study import FitPlan
+from stanmake.errors import listing
+from stanmake.figures.plots.naming import Naming
+from stanmake.files import whole
+from stanmake.report.methods import methods_paragraph
+from stanmake.report.wording import number
+from stanmake.terminal import printable
+
+MOST_ROWS = 200
+
+
+def write_word(path: Path, results: Results) -> None:
+    study, document = results.study, _blank()
+    document.core_properties.title = printable(study.title)[:255]
+    document.add_heading(printable(study.title), 1)
+    if results.failed:
+        warning = f"The sampler failed for {listing(results.failed)}. Do not use those numbers."
+        document.add_paragraph().add_run(printable(warning)).bold = True
+    paragraph, references = methods_paragraph(results)
+    document.add_heading("Methods", 2)
+    document.add_paragraph(printable(paragraph))
+    document.add_heading("Results", 2)
+    for count, (caption, table, file) in enumerate(_tables(results), 1):
+        rest = f" The first {MOST_ROWS} rows; {file} has all." if len(table) > MOST_ROWS else ""
+        heading = document.add_paragraph()
+        heading.paragraph_format.keep_with_next, heading.paragraph_format.space_before = (
+            True,
+            Pt(14),
+        )
+        heading.add_run(f"Table {count}. ").bold = True
+        heading.add_run(printable(caption + rest))
+        _add_table(document, table.head(MOST_ROWS))
+    document.add_heading("References", 2)
+    for reference in references:
+        document.add_paragraph(reference)
+    with whole(path) as scratch:
+        document.save(str(scratch))
+
+
+def _blank() -> Document:
+    document = docx.Document()
+    document.core_properties.author = document.core_properties.comments = ""
+    for style in ("Heading 1", "Heading 2"):
+        document.styles[style].font.color.rgb = RGBColor(0, 0, 0)
+    return document
+
+
+def _add_table(document: Document, table: pd.DataFrame) -> None:
+    table = table.loc[:, table.ne("").any()]
+    added = document.add_table(0, table.shape[1], "Light Shading")
+    # Rules above and below, with no stripes and no bold first column.
+    look = added._tbl.tblPr.xpath("w:tblLook")[0]
+    look.attrib.clear()
+    look.set(qn("w:val"), "0620")
+    for row in [table.columns, *table.to_numpy()]:
+        for place, (cell, text) in enumerate(zip(added.add_row().cells, row, strict=True)):
+            paragraph = cell.paragraphs[0]
+            paragraph.add_run(printable(text)).font.size = Pt(9)
+            paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER if place else WD_ALIGN_PARAGRAPH.LEFT
+
+
+def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame, str]]:
+    """Each with its caption, and the file that holds it at full precision."""
+    study, main = results.study, results.study.main
+    naming = Naming(study, study.shared_figure_keys)
+    summary = f"posterior medians and {study.interval.words}s"
+    if main.effects:
+        averaged = "Means are averaged over all rows, with the predictor set to each level in turn."
+        for name, what in (("means", "Means"), ("effects", "Contrasts and average slopes")):
+            if len(table := _effects(results, main, naming, name)):
+                yield (
+                    f"{what} of the model {main.name}: {summary}. {averaged}",
+                    table,
+                    f"tables/{name}.csv",
+                )
+    table = results.table("parameters", main.name)
+    table = table[table["parameter"].isin(results.headline(main.name))]
+    shown = {
+        "Parameter": [naming.parameter(main.model, name) for name in table["parameter"]],
+        **_estimates(results, table),
+        "R-hat": [f"{value:.2f}" if pd.notna(value) else "" for value in table["r_hat"]],
+        "Bulk ESS": [f"{value:,.0f}" if pd.notna(value) else "" for value in table["ess_bulk"]],
+    }
+    links = set(main.model.outline.modelled.values()) - {"identity"}
+    scale = (
+        f" Coefficients are on the scale of their link ({listing(sorted(links))})." if links else ""
+    )
+    yield (
+        f"Parameters of the model {main.name}: {summary}.{scale}",
+        pd.DataFrame(shown),
+        "tables/parameters.csv",
+    )
+
+
+def _effects(results: Results, fit: FitPlan, naming: Naming, name: str) -> pd.DataFrame:
+    """`means` or `effects`, whose rows come in the order of the estimates."""
+    table, rows = results.table(name, fit.name), []
+    for effect in fit.effects.values():
+        column = effect.of.column
+        title = effect.name if effect.is_asked else results.study.label(column)
+        for estimate in results.estimates(fit.name, effect.name):
+            if (estimate.measure == "mean") == (name == "means"):
+                levels = (naming.level(column, n) for n in (estimate.level, estimate.against) if n)
+                rows.append(
+                    {
+                        "Effect": title
+                        if effect.parameter == "expected"
+                        else f"{title}, on {effect.parameter}",
+                        "Level": " against ".join(levels),
+                        "At": "; ".join(
+                            naming.setting(*pair) for pair in (*estimate.by, *effect.at.items())
+                        ),
+                        "Outcome": naming.level(fit.model.response_name, estimate.outcome),
+                        "Measure": "" if name == "means" else estimate.measure.replace("_", " "),
+                    }
+                )
+    return pd.DataFrame(rows).assign(**_estimates(results, table))
+
+
+def _estimates(results: Results, table: pd.DataFrame) -> dict[str, list[str]]:
+    medians, intervals = [], []
+    for median, lower, upper in table[["median", "lower", "upper"]].to_numpy(float):
+        centre, low, high = (number(value, (upper - lower) / 4) for value in (median, lower, upper))
+        medians.append(centre or "not estimable")
+        intervals.append(f"{low} to {high}" if centre else "")
+    return {"Median": medians, f"{results.study.interval.percent} interval": intervals}

@@ -197,3 +197,10 @@ def test_an_encoding_that_is_given(read):
     assert read("a,b\nŽď,2\n".encode("cp1250"), encoding="cp1250").frame["a"].item() == "Žď"
     with pytest.raises(UserError, match="`encoding: utf-8`"):
         read("a,b\nŽď,2\n".encode("cp1250"), encoding="utf-8")
+
+
+def test_a_study_passes_its_options_to_the_reader(project):
+    project.write("d.csv", "region,y\nWhere?,How much?\nNA,1\nEU,2\nTotal,3\n")
+    options = {"path": "d.csv", "skip_rows": 1, "text": "region", "totals": "keep"}
+    study = project.study("y ~ 1", data=options).build()
+    assert study.table.frame["region"].tolist() == ["NA", "EU", "Total"]

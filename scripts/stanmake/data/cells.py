@@ -13,14 +13,10 @@ import pyarrow.compute as pc
 from stanmake.data import spellings
 from stanmake.data.read_dates import date_readings
 from stanmake.data.read_grid import SAMPLE_ROWS, Grid, Notes, Options
-from stanmake.data.spellings import AMOUNT, GAPS, NUMBER, clean, is_gap, is_number, to_number
+from stanmake.data.spellings import GAPS, LARGEST_EXACT, NUMBER, clean, is_gap, is_number, to_number
 from stanmake.errors import listing, shorten
 
-LARGEST_EXACT = 2**53
 FEW_LEVELS = 12
-# Labels that look like numbers: 007, plot 1.10, well 1E2.
-CODE = re.compile(r"\d+([.,](0|[1-9]\d*)|[eE]\d+)?")
-MEASURE = re.compile(rf"[-+−]?\d+([.,]\d+)? ?({spellings.UNIT})?")
 SET_DECIMAL = 'Set `decimal: "."` or `decimal: ","` under `data`.'
 
 
@@ -122,7 +118,7 @@ class ColumnReader:
             return None
         texts = set(sample.drop_null().to_pylist()) - GAPS
         is_numbering = len(texts) == SAMPLE_ROWS and (np.diff(numbers) == 1).all()
-        if not is_numbering and all(map(CODE.fullmatch, texts)):
+        if not is_numbering and all(map(spellings.CODE.fullmatch, texts)):
             distinct = np.sort(convert(column.unique()))
             if (distinct[1:] == distinct[:-1]).any():
                 return None
@@ -144,9 +140,8 @@ class ColumnReader:
         if any(spellings.ERROR_CELL.fullmatch(text) for text in texts):
             self.changes["Spreadsheet errors were read as gaps in {}."].append(name)
         if kept in written and kept in texts:
-            self.changes[
-                "NA in quotes was kept as a level of {}. For a gap, add `missing: [NA]`."
-            ].append(name)
+            sentence = "NA in quotes was kept as a level of {}. For a gap, add `missing: [NA]`."
+            self.changes[sentence].append(name)
         elif among_words and (marks := sorted(GAPS.intersection(texts) - {""})):
             # Where other columns have NA too, it is the file's mark for a gap.
             is_usual = sum(column.null_count > 0 for column in self.grid.columns) > 1
@@ -167,7 +162,7 @@ class ColumnReader:
         if kind == "text" or not values:
             return {}, None
         settle = f"Under `data`, add `text: [{name}]` for labels, or `numbers: [{name}]`."
-        digits, unit = _without_unit(values)
+        digits, unit = spellings.without_unit(values)
         readings = {
             mark: {text: to_number(digit, mark) for text, digit in zip(values, digits, strict=True)}
             for mark in self.decimals
@@ -178,16 +173,15 @@ class ColumnReader:
         if not readings:
             return self._read_words(name, values, counts, is_declared)
         numbers = next(iter(readings.values()))
-        if not kind and (twin := _merged_label(numbers)):
+        if not kind and (twin := spellings.merged_label(numbers)):
             self.changes["Digits were kept as text in {}: numbers would merge labels."].append(name)
             is_sure = is_declared or twin.isalnum() or f"{twin[:-2]}9" in counts
             return {}, None if is_sure else (twin, f"may be a label or a number. {settle}")
         if is_declared:
             is_whole = all(map(str.isdecimal, values))
             repeats = sum(count == 1 for count in counts.values()) * 10 < len(counts)
-            if (is_whole and (repeats or self.grid.is_typed)) or (
-                repeats and len(values) <= FEW_LEVELS
-            ):
+            is_factor = repeats and (is_whole or len(values) <= FEW_LEVELS)
+            if is_factor or (is_whole and self.grid.is_typed):
                 # In a workbook this is often an accident.
                 noted = self.remarks if self.grid.separator or self.grid.is_typed else self.changes
                 sentence = "Digits stored as text are labels in {}. If not, add `numbers: [{}]`."
@@ -232,18 +226,18 @@ class ColumnReader:
         if dates:
             return dates[0], None
         numbers = list(filter(is_number, values))
-        amounts = list(filter(AMOUNT.fullmatch, values))
+        amounts = list(filter(spellings.AMOUNT.fullmatch, values))
         is_mostly_numbers = (
             sum(counts[text] for text in numbers) * 2 > counts.total()
             or len(numbers) * 2 > len(values)
             or len(amounts) * 2 > max(len(values), FEW_LEVELS)
-            or all(map(MEASURE.fullmatch, values))
+            or all(map(spellings.MEASURE.fullmatch, values))
         )
         if not is_mostly_numbers:
             return {}, None
         if not numbers and amounts:
-            unit = _unit_of(amounts[0])
-            stray = next((text for text in values if _unit_of(text) != unit), amounts[0])
+            unit = spellings.unit_of(amounts[0])
+            stray = next((text for text in values if spellings.unit_of(text) != unit), amounts[0])
             problem = f"is not a plain number, nor written like '{amounts[0]}'."
         else:
             misfits = ([t for t in values if not NUMBER[m].fullmatch(t)] for m in self.decimals)
@@ -264,33 +258,3 @@ class ColumnReader:
 
 def _as_gap(text: str) -> str:
     return f'Correct it, or if it marks a gap, add `missing: ["{shorten(text)}"]` under `data`.'
-
-
-def _unit_of(text: str) -> str | None:
-    match = AMOUNT.fullmatch(text)
-    return match["before"] + match["after"] if match else None
-
-
-def _without_unit(values: list[str]) -> tuple[list[str], str]:
-    """The values without a unit or currency that all of them have, and that unit."""
-    unit = _unit_of(values[0])
-    if unit and re.fullmatch(f"[$€£¥]|{spellings.UNIT}", unit):
-        matches = [match for text in values if (match := AMOUNT.fullmatch(text))]
-        if len(matches) == len(values) and all(m["before"] + m["after"] == unit for m in matches):
-            return [match["number"] for match in matches], unit
-    return values, ""
-
-
-def _merged_label(numbers: dict[str, float]) -> str | None:
-    """A label that would lose its identity as a number: 007 beside 7, or 1.10 beside 1.1."""
-    if not all(map(CODE.fullmatch, numbers)):
-        return None
-    if all(map(str.isdecimal, numbers)) and max(numbers.values()) >= LARGEST_EXACT:
-        return max(numbers, key=len)
-    uses = Counter(numbers.values())
-    twins = sorted((text for text in numbers if uses[numbers[text]] > 1), key=len, reverse=True)
-    # Measurements too are typed as 2.5 and 2.50, but then some are whole, or 2.0.
-    has_no_whole = all(number % 1 for number in numbers.values())
-    if has_no_whole or all(map(str.isdecimal, numbers)) or all("E" in t.upper() for t in twins):
-        return next(iter(twins), None)
-    return next((text for text in twins if text.endswith((".10", ",10"))), None)

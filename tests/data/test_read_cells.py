@@ -155,3 +155,9 @@ def test_a_study_file_names_the_label_as_it_is_typed(project):
     keys = "data: d.csv, for_each: {a: [1.10]}, models: {m: y ~ 1}"
     project.write("config.yaml", "studies: {s: {" + keys + "}}")
     assert set(project.build("s.1.10").table.frame["a"]) == {"1.10"}
+
+
+def test_na_among_truth_values_is_a_plain_gap(read):
+    table = read(text_of(["TRUE", "NA", "FALSE"]))
+    np.testing.assert_array_equal(table.frame["a"], [1, np.nan, 0])
+    assert not table.notes + table.remarks

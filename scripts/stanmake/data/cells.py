@@ -17,6 +17,7 @@ from stanmake.data.spellings import GAPS, LARGEST_EXACT, NUMBER, clean, is_gap, 
 from stanmake.errors import listing, shorten
 
 FEW_LEVELS = 12
+TRUTHS = ("true", "false")
 SET_DECIMAL = 'Set `decimal: "."` or `decimal: ","` under `data`.'
 
 
@@ -134,7 +135,8 @@ class ColumnReader:
         if is_declared and self.grid.is_typed:
             return texts
         words = [text for text in texts if not is_gap(text)]
-        among_words = not any(map(is_number, words[:SAMPLE_ROWS])) and bool(words)
+        is_truths = all(word.casefold() in TRUTHS for word in words)
+        among_words = not (is_truths or any(map(is_number, words[:SAMPLE_ROWS])))
         is_quoting = is_declared and bool(self.grid.separator)
         kept = "NA" if is_quoting and among_words else None
         if any(spellings.ERROR_CELL.fullmatch(text) for text in texts):
@@ -217,7 +219,7 @@ class ColumnReader:
     def _read_words(
         self, name: str, values: list[str], counts: Counter[str], is_declared: bool
     ) -> tuple[dict[str, Any], tuple[str, str] | None]:
-        if all(text.casefold() in ("true", "false") for text in values):
+        if all(text.casefold() in TRUTHS for text in values):
             return {text: text.casefold() == "true" for text in values}, None
         dates = date_readings(values)
         if len(dates) > 1:

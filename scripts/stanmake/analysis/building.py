@@ -148,7 +148,7 @@ class StudyBuilder:
                 model = self._model(fit, study.table, whole)
                 study.fits[fit.name] = FitPlan(fit.name, model, fit.settings, fit.base)
         if not self.mistakes.messages:
-            check_references(study, self.text, self.fits, self.mistakes)
+            check_references(study, self.text, self.fits, whole, self.mistakes)
             prior_alternatives(study, self.text, self.fits[0], whole, self.mistakes)
         return study
 

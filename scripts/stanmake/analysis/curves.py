@@ -29,6 +29,13 @@ def range_axis(model: Model, table: Table, column: str) -> Axis:
     return axis_for(model, table, column, np.linspace(low, high, POINTS_IN_RANGE).tolist())
 
 
+def crossed_grid(model: Model, table: Table, axes: Sequence[Axis], at: dict[str, Any]) -> Table:
+    """Every combination of the axes. Predictors not in `at` stand at their mean or base level."""
+    crossed = {axis.column: pd.Series(axis.values).to_numpy() for axis in axes}
+    held = {n: value for n, value in (held_values(model, table) | at).items() if n not in crossed}
+    return Sweep(crossed, set(), held, np.zeros(0, dtype=bool)).table()
+
+
 def curve_table(
     study: Study,
     fit: FitPlan,
@@ -47,10 +54,7 @@ def curve_table(
     axes = [axis_for(model, table, axis) if isinstance(axis, str) else axis for axis in by]
     axes.append(range_axis(model, table, along) if isinstance(along, str) else along)
     fixed = (axis_for(model, table, column, [value]) for column, value in (at or {}).items())
-    held = held_values(model, table) | {axis.column: axis.values[0] for axis in fixed}
-    crossed = {axis.column: pd.Series(axis.values).to_numpy() for axis in axes}
-    held = {name: value for name, value in held.items() if name not in crossed}
-    grid = Sweep(crossed, set(), held, np.zeros(0, dtype=bool)).table()
+    grid = crossed_grid(model, table, axes, {axis.column: axis.values[0] for axis in fixed})
     outcomes = model.outline.outcomes if parameter == "expected" else ()
     if parameter == "expected":
         values = prediction_rows(fit, draws, grid, study.interval, groups, {})
@@ -58,7 +62,7 @@ def curve_table(
         values = _parameter_rows(study, fit, draws, grid, parameter, groups)
     if model.outline.expected.event or parameter != "expected":
         values = values.assign(new_lower=np.nan, new_upper=np.nan)
-    keys = grid.frame[list(crossed)].iloc[np.arange(len(values)) % len(grid)]
+    keys = grid.frame[[axis.column for axis in axes]].iloc[np.arange(len(values)) % len(grid)]
     values = values.assign(outcome=np.repeat(outcomes or [""], len(grid)))
     shown = values[["outcome", *VALUES, "new_lower", "new_upper"]]
     return pd.concat([keys.reset_index(drop=True), shown], axis=1)

@@ -14,7 +14,8 @@ from stanmake.analysis.intervals import Interval
 from stanmake.analysis.study import FitPlan
 from stanmake.analysis.summaries import summarise
 from stanmake.data.table import Table
-from stanmake.models.base import Draws, Model
+from stanmake.errors import UserError
+from stanmake.models.base import Draws, Model, thinned
 
 MOST_LEVELS_PAIRED = 12
 RATIOS = ("ratio", "odds_ratio")
@@ -126,7 +127,7 @@ def estimate_effects(
         alike = [e for e in effects if (e.parameter, e.groups) == (parameter, groups)]
         kind = kind_of(fit.model, parameter)
         averager = Averager(fit.model, table, fit.support, draws, parameter, groups, kind)
-        cells = {effect.name: list(_cells(effect, fit.model, table)) for effect in alike}
+        cells = {effect.name: list(_cells(effect, fit.model, table, draws)) for effect in alike}
         wanted = [[s for cell in own for s in cell.settings] for own in cells.values()]
         for effect, averages in zip(alike, averager.averages(wanted), strict=True):
             found[effect.name] = [
@@ -144,14 +145,17 @@ class _Cell:
     by: tuple[tuple[str, str], ...]
     levels: dict[str, Setting]
     steps: list[Setting]
+    # Why a number has no slope, if it has none.
+    no_slope: str
 
     @property
     def settings(self) -> list[Setting]:
         return [*self.levels.values(), *self.steps]
 
 
-def _cells(effect: Effect, model: Model, table: Table) -> Iterator[_Cell]:
+def _cells(effect: Effect, model: Model, table: Table, draws: Draws) -> Iterator[_Cell]:
     of, step = effect.of, _step(effect, model, table)
+    no_slope = "" if step else f"{of.column} acts by steps, which have no slope"
     for by, fixed in effect.cells():
         levels = {
             level: Setting(_sorted(fixed | {of.column: value}))
@@ -159,7 +163,34 @@ def _cells(effect: Effect, model: Model, table: Table) -> Iterator[_Cell]:
             if fixed.get(of.column, value) == value
         }
         steps = [Setting(_sorted(fixed), of.column, signed) for signed in (step, -step) if step]
-        yield _Cell(by, levels, steps)
+        steep = step and _is_steep_at_zero(effect, model, table, draws, fixed, step)
+        yield _Cell(
+            by,
+            levels,
+            steps,
+            f"the slope is infinite where {of.column} is 0" if steep else no_slope,
+        )
+
+
+def _is_steep_at_zero(
+    effect: Effect, model: Model, table: Table, draws: Draws, fixed: dict[str, Any], step: float
+) -> bool:
+    """As a root is: its rise from 0 does not shrink in proportion to the step."""
+    name = effect.of.column
+    values = table.values(name)
+    if values.min() != 0 or fixed.get(name, 0) != 0 or len(effect.of.values) < 3:
+        return False
+    rows = table.frame.iloc[[int(values.argmin())] * 3].assign(**fixed)
+    rows[name] = [0, step, 100 * step]
+    try:
+        zero, near, far = np.moveaxis(
+            model.predict(table.holding(rows), thinned(draws, 8), effect.parameter, "typical"),
+            -2,
+            0,
+        )
+    except UserError:
+        return False
+    return bool(0 < abs(far - zero).sum() < 70 * abs(near - zero).sum())
 
 
 def _sorted(values: dict[str, Any]) -> tuple[tuple[str, Any], ...]:
@@ -184,6 +215,7 @@ def _estimates(
 ) -> Iterator[Estimate]:
     outcomes = model.outline.outcomes if effect.parameter == "expected" else ()
     kind = kind_of(model, effect.parameter)
+    shape = averages[cell.settings[0]].draws.shape
     for number, outcome in enumerate(outcomes or [""]):
         blank = Estimate("mean", (), by=cell.by, outcome=outcome, outcome_number=number)
         means = [
@@ -191,12 +223,11 @@ def _estimates(
             for level, setting in cell.levels.items()
         ]
         yield from means
-        if cell.steps:
+        if cell.steps and not cell.no_slope:
             ends = tuple(averages[setting] for setting in cell.steps)
             yield replace(blank, measure="slope", averages=ends, run=2 * cell.steps[0].step)
         elif effect.has_slope:
-            fault = f"{effect.of.column} acts by steps, which have no slope"
-            nothing = Average(np.full_like(means[0].averages[0].draws, np.nan), fault=fault)
+            nothing = Average(np.full(shape, np.nan), fault=cell.no_slope)
             yield replace(blank, measure="slope", averages=(nothing,))
         if effect.has_contrasts:
             yield from _contrasts(means, kind)

@@ -1,6 +1,6 @@
 """The rows that predictions are made for."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,9 +51,18 @@ class Sweep:
         return Grid(frame, "the grid", "point", case_matters=True, whole=frame)
 
     def name_point(self, point: int) -> str:
+        return ", ".join(f"{name}={value}" for name, value in self._point(point))
+
+    def point_in_words(self, point: int, named: Callable[[str], str]) -> str:
+        """Such as ` where depth is 20`; empty where there are no axes."""
+        phrases = [f"{named(name)} is {value}" for name, value in self._point(point)]
+        return f" where {' and '.join(phrases)}" if phrases else ""
+
+    def _point(self, point: int) -> list[tuple[str, str]]:
         at = np.unravel_index(point, [len(values) for values in self.axes.values()] or [1])
-        pairs = zip(self.axes.items(), at, strict=False)
-        return ", ".join(f"{name}={_short(values[i])}" for (name, values), i in pairs)
+        return [
+            (n, _short(values[i])) for (n, values), i in zip(self.axes.items(), at, strict=False)
+        ]
 
 
 def _short(value: object) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from stanmake.analysis.comparison import scored_models
@@ -27,12 +28,14 @@ from stanmake.study.load import StudyText
 
 
 def check_references(
-    study: Study, text: StudyText, fits: list[FitSettings], mistakes: Mistakes
+    study: Study, text: StudyText, fits: list[FitSettings], whole: Table, mistakes: Mistakes
 ) -> None:
-    _check_priors(study, fits, mistakes)
-    _plan_effects(study, text, mistakes)
+    faults = _check_names(study, text, fits)
+    if faults and study.subset:
+        # What a subset cannot estimate is left out of it, if the whole table knows the name.
+        faults = _check_names(_on_whole_table(study, fits, whole), text, fits)
+    mistakes.messages += faults
     _check_predictions(study, text, mistakes)
-    _check_hypotheses(study, text, mistakes)
     for name, test in study.settings.tests.items():
         with mistakes.at(text.written.locate("tests", name)):
             samples(study.table, test)
@@ -52,6 +55,23 @@ def check_references(
             mistakes.add(place, f"the variant '{name}' changes nothing in {base.name}. Remove it.")
 
 
+def _check_names(study: Study, text: StudyText, fits: list[FitSettings]) -> list[str]:
+    """The mistakes in priors, effects and hypotheses. Each fit is given those that it can have."""
+    mistakes = Mistakes()
+    _check_priors(study, fits, mistakes)
+    _plan_effects(study, text, mistakes)
+    _check_hypotheses(study, text, mistakes)
+    return mistakes.messages
+
+
+def _on_whole_table(study: Study, fits: list[FitSettings], whole: Table) -> Study:
+    plans, every_row = {}, np.ones(len(whole), dtype=bool)
+    for fit in fits:
+        model = read_model(fit, whole, study.settings.matrices).build(whole, every_row, whole)
+        plans[fit.name] = FitPlan(fit.name, model, fit.settings, fit.base)
+    return replace(study, table=whole, fits=plans)
+
+
 def _in_words(value: object) -> str:
     if isinstance(value, dict):
         return "; ".join(
@@ -61,7 +81,8 @@ def _in_words(value: object) -> str:
 
 
 def _check_layer(layer: PriorLayer, valid: Sequence[str], owner: str, mistakes: Mistakes) -> None:
-    for key in (key for key in layer.priors if plain_key(key) not in map(plain_key, valid)):
+    known = set(map(plain_key, valid))
+    for key in (key for key in layer.priors if plain_key(key) not in known):
         hint = suggest(key, valid) if valid else "A Stan program sets its own priors."
         mistakes.add(layer.places[key], f"the prior '{key}' matches nothing in {owner}. {hint}")
 

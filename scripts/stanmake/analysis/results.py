@@ -14,6 +14,7 @@ from stanmake.analysis.hypotheses import Hypothesis, fit_hypotheses, hypothesis_
 from stanmake.analysis.intervals import Interval
 from stanmake.analysis.predictive import PredictiveCheck, check_table
 from stanmake.analysis.prior_checks import PriorCheck
+from stanmake.analysis.r_squared import without_row_effects
 from stanmake.analysis.refits import Scores
 from stanmake.analysis.sensitivity import sensitivity_table
 from stanmake.analysis.study import FitPlan, Study
@@ -71,7 +72,11 @@ class Results:
 
     def hypotheses(self, fit: str) -> dict[str, Hypothesis]:
         plan, draws = self.study.fits[fit], self.fit(fit).draws
-        return fit_hypotheses(plan, draws, partial(self.estimates, fit))
+        make = partial(fit_hypotheses, plan, draws, partial(self.estimates, fit))
+        return self._cached("tested", fit, make)
+
+    def variance_shares(self, fit: str) -> dict[str, np.ndarray]:
+        return variance.shares_of(self._components(self.study.fits[fit]))
 
     def table(self, name: str, *fits: str) -> pd.DataFrame:
         """A whole table; or the part of some fits, which needs no other fit to be finished."""
@@ -129,7 +134,7 @@ class Results:
         return variance.variance_table(self._components(fit), self._interval)
 
     def _components(self, fit: FitPlan) -> dict[str, np.ndarray]:
-        make = partial(fit.model.variance_components, self.fit(fit.name).draws)
+        make = partial(variance.components_of, fit.model, self.fit(fit.name).draws)
         return self._cached("components", fit.name, make)
 
     def _group_totals(self, fit: FitPlan) -> pd.DataFrame:
@@ -164,6 +169,10 @@ class Results:
 
     def _r_squared(self, fit: FitPlan) -> pd.DataFrame:
         draws = self.checks(fit.name).r_squared
+        if draws is not None:
+            draws = without_row_effects(
+                fit.model, self.study.table, self.fit(fit.name).draws, draws
+            )
         defined = np.empty((0, 2)) if draws is None else draws[None]
         bayesian = summaries.summarise(defined, self._interval)[summaries.VALUES]
         on_link = variance.link_r_squared(fit.model, self._components(fit), self._interval)

@@ -1,109 +1,273 @@
-"""What the estimates say."""
+"""What the estimates say: which of them are told, and in what order."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from stanmake.analysis.predictions import shown_draws
+from stanmake.analysis.effect_plans import Effect
+from stanmake.analysis.effects import kind_of
+from stanmake.analysis.evidence import is_settled, rivals
+from stanmake.analysis.predictions import quantity_draws
+from stanmake.analysis.readings import Reading, read_effect
 from stanmake.analysis.results import Results
-from stanmake.analysis.summaries import summarise
-from stanmake.errors import counted
+from stanmake.analysis.study import FitPlan
+from stanmake.analysis.turning_points import turning_points
+from stanmake.errors import counted, listing
+from stanmake.report.effect_sentences import Teller
 from stanmake.report.finding import MOST_TOLD, Finding
-from stanmake.report.wording import chance, number, percent
+from stanmake.report.wording import (
+    chance,
+    estimated,
+    joined,
+    number,
+    response_words,
+    sentence,
+    typical_groups,
+)
+
+# Looking for a turn costs a prediction for each predictor.
+MOST_CURVES_READ = 30
+# A change below this share of the response's standard deviation, and of its mean, is slight.
+SLIGHT = 0.05
 
 
-def _with_interval(row: Any, interval: float) -> str:
-    spread = min((row["upper"] - row["lower"]) / 4, row.get("sd", np.inf))
-    mean, lower, upper = (number(row[key], spread) for key in ("mean", "lower", "upper"))
-    return f"{mean} ({percent(interval)} interval {lower} to {upper})"
-
-
-def _marked(results: Results, fit: str, topic: str, text: str) -> Finding:
+def _finding(results: Results, fit: str, kind: str, subject: str, text: str) -> Finding:
+    finding = Finding(kind.capitalize(), text, kind=kind, fit=fit, subject=subject)
     if results.fit(fit).verdict == "failed":
-        return Finding(topic, f"Not to be trusted, since the fit failed: {text}", "failure")
-    return Finding(topic, text)
+        text = f"Not to be trusted, since the fit failed. {text}"
+        return replace(finding, text=text, level="failure")
+    return finding
+
+
+def _asked(finding: Finding) -> Finding:
+    return replace(finding, is_asked=True)
+
+
+def _opening(results: Results, fit: FitPlan) -> list[str]:
+    return [f"in the model {fit.name}"] if len(results.study.models) > 1 else []
 
 
 def effects(results: Results) -> Iterator[Finding]:
-    main, interval = results.study.main, results.study.settings.interval
-    draws = results.fit(main.name).draws
+    main = results.study.main
+    if not main.model.can_predict:
+        yield from _parameters(results, main)
+    elif not any(column.parameters for column in main.model.outline.columns):
+        yield from _overall_mean(results, main)
+    yield from _default_effects(results, main)
+    for name in results.study.settings.effects:
+        fit = next((fit for fit in results.study.fits.values() if name in fit.effects), None)
+        if fit is None:
+            text = f"The effect {name} cannot be estimated from this subset's rows."
+            yield Finding("Effect", text, kind="effect", subject=name, is_asked=True)
+            continue
+        reading = _with_turns(results, fit, _reading(results, fit, fit.effects[name]))
+        opening = _opening(results, fit) if fit is main else [f"in the model {fit.name}"]
+        text = Teller(results.study, fit, reading).text(opening)
+        yield _asked(_finding(results, fit.name, "effect", name, text))
+    yield from _predictions(results, main)
+    yield from _variance(results, main)
 
-    def told(values: np.ndarray) -> str:
-        return _with_interval(summarise(values[None], results.study.interval).iloc[0], interval)
 
-    slopes = [v for v in main.model.variables(draws) if v.role == "slope"]
-    if not slopes:
-        first = list(main.model.parameters(draws, effects=False).items())[:MOST_TOLD]
-        estimates = "; ".join(f"{name} is {told(values)}" for name, values in first)
-        yield from [_marked(results, main.name, "Effect", f"In {main.name}, {estimates}.")] * bool(
-            first
+def _reading(results: Results, fit: FitPlan, effect: Effect) -> Reading:
+    """Of the outcome that changes most, where there are several."""
+    outline = fit.model.outline
+    if effect.parameter == "expected":
+        multiplies = outline.expected.is_logged or next(iter(outline.modelled.values())) == "log"
+    else:
+        multiplies = outline.modelled[effect.parameter] == "log"
+    estimates = results.estimates(fit.name, effect.name)
+    means = (e.draws for e in estimates if e.measure == "mean" and e.is_estimable)
+    measure = "ratio" if multiplies and all((m > 0).all() for m in means) else "difference"
+    return max(reversed(read_effect(effect, estimates, measure)), key=lambda r: r.size)
+
+
+def _with_turns(results: Results, fit: FitPlan, reading: Reading) -> Reading:
+    draws = results.fit(fit.name).draws
+    turns = turning_points(results.study, fit, draws, reading.effect, reading.outcome_number)
+    return replace(reading, turns=turns)
+
+
+def _default_effects(results: Results, fit: FitPlan) -> Iterator[Finding]:
+    """The settled ones, the largest first; then a few others, the clearest first."""
+    readings = [_reading(results, fit, e) for e in fit.effects.values() if not e.is_asked]
+    readings = sorted((r for r in readings if not r.is_nothing), key=lambda r: r.doubt)
+    readings[:MOST_CURVES_READ] = [
+        _with_turns(results, fit, r) for r in readings[:MOST_CURVES_READ]
+    ]
+    mass = results.study.interval.mass
+    counts = rivals([reading.doubt for reading in readings], mass)
+    settled, unsettled = list[tuple[Reading, int]](), list[tuple[Reading, int]]()
+    for reading, count in zip(readings, counts, strict=True):
+        (settled if is_settled(reading.doubt, mass, count) else unsettled).append((reading, count))
+    settled.sort(key=lambda pair: (pair[0].effect.parameter != "expected", -pair[0].size))
+    told = [*settled, *unsettled][:MOST_TOLD]
+    if not settled and len(readings) > MOST_TOLD:
+        text = f"none of the {len(readings):,} effects is settled, given how many were looked at"
+        yield _finding(results, fit.name, "effect", "", sentence(*_opening(results, fit), text))
+        told = unsettled[:1]
+    for place, (reading, count) in enumerate(told):
+        text = Teller(results.study, fit, reading, count).text(_opening(results, fit))
+        if place < len(settled) and _is_slight(fit, reading):
+            text += " The change is slight, though: under a twentieth of the response's spread."
+        yield _finding(results, fit.name, "effect", reading.effect.name, text)
+    if settled and len(readings) > len(told):
+        rest = {"also settled": settled[len(told) :]}
+        rest["not settled"] = unsettled[max(len(told) - len(settled), 0) :]
+        lists = (
+            sentence(f"{words}: {listing(results.study.label(r.effect.name) for r, _ in pairs)}")
+            for words, pairs in rest.items()
+            if pairs
         )
+        more = counted(len(readings) - len(told), "more effect")
+        text = f"tables/effects.csv has {more}. {' '.join(lists)}"
+        yield _finding(results, fit.name, "effect", "", text)
+
+
+def _is_slight(fit: FitPlan, reading: Reading) -> bool:
+    if reading.effect.parameter != "expected" or not reading.size:
+        return False
+    values = np.atleast_2d(fit.model.observations().values)[reading.outcome_number]
+    scales = [np.nanstd(values)]
+    if kind := kind_of(fit.model, "expected"):
+        # Doubling a rare event is not slight, however small the step.
+        means = [np.median(m.draws) for cell in reading.cells for m in cell.means.values()]
+        scales.append(min(means))
+        if kind == "probability":
+            scales.append(1 - max(means))
+    return bool(reading.size < SLIGHT * min(scales))
+
+
+def _parameters(results: Results, fit: FitPlan) -> Iterator[Finding]:
+    """A Stan program has no effects, so its first parameters stand in."""
+    parameters = fit.model.parameters(results.fit(fit.name).draws, effects=False)
+    study, first = results.study, list(parameters.items())[:MOST_TOLD]
+    phrases = [
+        f"{study.label(name)} is {estimated(values, study.interval, short=place > 0)}"
+        for place, (name, values) in enumerate(first)
+    ]
+    if phrases:
+        text = sentence(f"in the model {fit.name}", joined(phrases))
+        yield _finding(results, fit.name, "effect", "", text)
+
+
+def _overall_mean(results: Results, fit: FitPlan) -> Iterator[Finding]:
+    study, outline = results.study, fit.model.outline
+    if study.settings.predict.grid or outline.outcomes:
         return
-    for slope in sorted(slopes, key=lambda v: -abs(v.values.mean()) / (v.values.std() or 1))[
-        :MOST_TOLD
-    ]:
-        above = float(np.mean(slope.values > 0))
-        sure, side = max(above, 1 - above), "positive" if above > 0.5 else "negative"
-        scale = "" if slope.link == "identity" else f" on the {slope.link} scale"
-        verdict = "It is" if sure > (1 + interval) / 2 else "Its direction is not settled: it is"
-        text = f"In {main.name}, the coefficient of {slope.name} is {told(slope.values)}{scale}. "
-        yield _marked(
-            results,
-            main.name,
-            "Effect",
-            f"{text}{verdict} {side} with probability {chance(sure, len(slope.values))}.",
-        )
-    if len(slopes) > MOST_TOLD:
-        yield Finding(
-            "Effect",
-            f"Those are the clearest of {counted(len(slopes), 'coefficient')}; the tables have the"
-            " rest.",
-        )
-    if len(main.sweeps) == 1:
-        shown = list(shown_draws(main, draws).items())
-        count = min(int(main.sweeps[0].shown.sum()), 60)
-        for start in range(0, min(len(shown), 2 * count), count) if count > 1 else ():
-            (first_name, low), (last_name, high) = shown[start], shown[start + count - 1]
-            quantity, _, first_at = first_name.rpartition("[")
-            label = results.study.label(quantity)
-            label = "The expected response" if label == "expected" else label
-            text = (
-                f"{label} goes from {told(low)} at {first_at[:-1]} to {told(high)} at"
-                f" {last_name.rpartition('[')[2][:-1]}."
-            )
-            yield _marked(results, main.name, "Effect", text)
+    draws, point = results.fit(fit.name).draws, fit.sweeps[0].table()
+    values = quantity_draws(fit.model, draws, point, {})["expected"][0]
+    held = [f"at the mean {study.label(column.name)}" for column in outline.columns]
+    opening = [*_opening(results, fit), *typical_groups(study, fit, []), *held]
+    text = f"{response_words(study, fit)} is {estimated(values, study.interval)}"
+    yield _finding(results, fit.name, "effect", "", sentence(*opening, text))
+
+
+def _predictions(results: Results, fit: FitPlan) -> Iterator[Finding]:
+    """Each quantity that `predict` asks for, at the first and last points that are shown."""
+    study, predict = results.study, results.study.settings.predict
+    if not fit.sweeps or not (predict.grid or fit.quantities or predict.data):
+        return
+    sweep = fit.sweeps[0]
+    grid = sweep.table() if study.new_rows is None else study.new_rows
+    shown = sweep.shown if study.new_rows is None else np.ones(len(grid), dtype=bool)
+    if not len(points := np.flatnonzero(shown & fit.support.covers(grid))):
+        return
+    points = np.unique(points[[0, -1]])
+    if study.new_rows is None:
+        places = [sweep.point_in_words(point, study.label) for point in points.tolist()]
+    else:
+        places = [f" on {grid.unit} {line} of {grid.name}" for line in grid.frame.index[points]]
+    draws, are_new = results.fit(fit.name).draws, predict.groups == "new"
+    found = quantity_draws(
+        fit.model, draws, grid.take(points), fit.quantities, "averaged" if are_new else "typical"
+    )
+    opening = [*_opening(results, fit), *typical_groups(study, fit, grid.frame.columns, are_new)]
+    if study.new_rows is None and sweep.held:
+        opening.append("with other predictors at their mean or base level")
+    outcomes = fit.model.outline.outcomes or ("",)
+    for position, (name, values) in enumerate(found.items()):
+        if fit.quantities:
+            what = study.label(name)
+        else:
+            what = response_words(study, fit, outcome=outcomes[position])
+        ends = [
+            estimated(row, study.interval, short=count > 0) + place
+            for count, (row, place) in enumerate(zip(values, places, strict=True))
+        ]
+        text = sentence(*(opening or ["as predicted"]), f"{what} is {joined(ends)}")
+        yield _asked(_finding(results, fit.name, "prediction", name, text))
+
+
+def _variance(results: Results, fit: FitPlan) -> Iterator[Finding]:
+    study, outline, shares = results.study, fit.model.outline, results.variance_shares(fit.name)
+    groups = [g.name for g in outline.groupings if g.name in shares]
+    if not groups or not all(np.isfinite(shares[name]).all() for name in groups):
+        return
+    names = {name: study.label(name) for name in groups}
+    if shares["fixed"].any():
+        names["fixed"] = "the predictors"
+    phrases = [
+        f"{estimated(shares[name], study.interval, short=place > 0)} for {words}"
+        for place, (name, words) in enumerate(names.items())
+    ]
+    link = next(iter(outline.modelled.values()))
+    scale = "log" if outline.expected.is_logged else link
+    where = "" if scale == "identity" else f" on the {scale} scale"
+    text = f"the share of the variance{where} is {joined(phrases)}"
+    yield _finding(results, fit.name, "variance", "", sentence(*_opening(results, fit), text))
+
+
+def methods_sentence(results: Results) -> str:
+    """How the main model's effects were worked out; empty if it has none."""
+    main = results.study.main
+    if not main.effects:
+        return ""
+    text = (
+        "Marginal means are predictions averaged over all rows, with the predictor set to each "
+        "value in turn and all else as observed; contrasts and slopes were taken draw by draw."
+    )
+    if any(e.is_sampled for name in main.effects for e in results.estimates(main.name, name)):
+        text += " They were averaged over a sample of rows, and corrected against more of them."
+    return text
 
 
 def hypotheses(results: Results) -> Iterator[Finding]:
-    settings = results.study.settings
-    if not settings.hypotheses:
+    study = results.study
+    if not study.settings.hypotheses:
         return
-    for _, row in (
-        results.table("hypotheses").drop_duplicates("hypothesis").head(2 * MOST_TOLD).iterrows()
-    ):
-        fit = results.fit(row["fit"])
-        text = f"{row['hypothesis']} ({row['expression']}), in {row['fit']},"
-        if np.isnan(row["probability"]):
-            text += f" is {_with_interval(row, settings.interval)}."
+    first = results.table("hypotheses").drop_duplicates("hypothesis").set_index("hypothesis")
+    for name in study.settings.hypotheses:
+        if name not in first.index:
+            text = f"The hypothesis {name} cannot be tested on this subset's rows."
+            yield Finding("Hypothesis", text, kind="hypothesis", subject=name, is_asked=True)
+            continue
+        row = first.loc[name].to_dict()
+        fit, found = results.fit(row["fit"]), results.hypotheses(row["fit"])[name]
+        text = f"In the model {row['fit']}, {study.label(name)} ({row['expression']})"
+        value = "" if found.values is None else estimated(found.values, study.interval)
+        if found.holds is None:
+            text += f" is {value}."
         else:
             text += f" has probability {chance(row['probability'], fit.chains * fit.tuning.draws)}"
-            text += (
-                f": it holds in {row['bound']}."
-                if isinstance(row["bound"], str)
-                else f" (Monte Carlo error {number(row['mcse'], row['mcse'])})."
-            )
-        yield _marked(results, row["fit"], "Hypothesis", text)
+            if isinstance(row["bound"], str):
+                text += f": it holds in {row['bound']}."
+            else:
+                text += f" (Monte Carlo error {number(row['mcse'], row['mcse'])})."
+            text += f" The value of {study.label(found.what)} is {value}." if value else ""
+        yield _asked(_finding(results, row["fit"], "hypothesis", name, text))
 
 
 def tests(results: Results) -> Iterator[Finding]:
-    if not results.study.settings.tests:
+    study = results.study
+    if not study.settings.tests:
         return
-    for name, rows in list(results.table("tests").groupby("name", sort=False))[:MOST_TOLD]:
+    for name, rows in results.table("tests").groupby("name", sort=False):
         welch, wilcoxon = rows.iloc[0], rows.iloc[1]
-        yield Finding(
-            "Test",
-            f"{name}: the mean of {welch['first']} less that of {welch['second']} is"
+        value = study.label(study.settings.tests[str(name)].value)
+        text = (
+            f"{name}: the mean {value} for {welch['first']} less that for {welch['second']} is"
             f" {number(welch['estimate'])} (Welch p = {welch['p_value']:.2g}; Wilcoxon p ="
-            f" {wilcoxon['p_value']:.2g}; {welch['alternative']}).",
+            f" {wilcoxon['p_value']:.2g}; {welch['alternative']})."
         )
+        yield Finding("Test", text, kind="test", subject=str(name), is_asked=True)

@@ -22,6 +22,7 @@ ESTIMATES = {
     "base_mean",
     "base_lower",
     "base_upper",
+    "base_median",
 }
 DECIMALS = {"r_hat": 3, "max_r_hat": 3, "weight": 2, "shift": 2, "min_bfmi": 2}
 DECIMALS |= dict.fromkeys(["ess_bulk", "ess_tail", "min_ess_bulk", "min_ess_tail"], 0)
@@ -59,7 +60,7 @@ def shown(
         )
         spread = None if raw else _spread(row)
         cells = [
-            _cell("" if raw else str(name), value, spread) + " (failed)" * (name == owner)
+            _cell("" if raw else str(name), value, spread) + (" (failed)" if name == owner else "")
             for name, value in row.items()
         ]
         rows.append((cells, owner is not None))

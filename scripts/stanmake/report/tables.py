@@ -5,18 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from stanmake.analysis.predictions import column_name
+from stanmake.analysis.predictions import VALUE_COLUMNS, column_name
 from stanmake.analysis.results import Results, table_needs
 from stanmake.analysis.study import FitPlan
-from stanmake.analysis.summaries import VALUES
+from stanmake.report.effect_tables import effect_tables, variance_tables
 from stanmake.report.table_view import Shown, shown
-from stanmake.report.wording import chance, percent, typical
+from stanmake.report.wording import chance, typical
 
 MOST_HELD_SHOWN = 3
 
 
 def _printed_predictions(results: Results, fit: FitPlan) -> pd.DataFrame:
     table = results.table("predictions", fit.name).query("shown").drop(columns=["shown", "varies"])
+    if results.study.new_rows is not None:
+        return table
     if len(fit.sweeps) == 1:
         still = set(map(column_name, fit.sweeps[0].held))
         return table.drop(columns=list(still)) if len(still) > MOST_HELD_SHOWN else table
@@ -26,13 +28,13 @@ def _printed_predictions(results: Results, fit: FitPlan) -> pd.DataFrame:
         [sweep.name_point(p) for p in np.flatnonzero(sweep.shown).tolist()] for sweep in fit.sweeps
     )
     at = [point for names in points for point in names * count]
-    return table.assign(at=at)[["fit", "quantity", "at", *VALUES]]
+    return table.assign(at=at)[["fit", "quantity", "at", *(c for c in VALUE_COLUMNS if c in table)]]
 
 
 def report_tables(results: Results) -> Iterator[Shown]:
     study, have = results.study, table_needs(results.study)
     failed = set(results.failed)
-    interval = f"lower and upper bound the {percent(study.settings.interval)} equal-tailed interval"
+    interval = f"lower and upper bound the {study.interval.words}"
 
     def show(
         section: str, name: str, title: str, caption: str, table: pd.DataFrame | None = None
@@ -46,6 +48,8 @@ def report_tables(results: Results) -> Iterator[Shown]:
                 section, title, caption, f"tables/{name}.csv", table, failed, raw=name == "observed"
             )
 
+    for name, title, caption, table in effect_tables(results, have):
+        yield from show("estimates", name, title, f"{caption} Here {interval}.", table)
     parameters = results.table("parameters")
     headline = {(fit, name) for fit in study.fits for name in results.headline(fit)}
     is_headline = np.array(
@@ -67,7 +71,13 @@ def report_tables(results: Results) -> Iterator[Shown]:
             "estimates",
             "predictions",
             f"Predictions of {lead.name}",
-            f"{typical(study, lead)} Here {interval}.",
+            f"{typical(study, lead)} Here {interval}; new_lower and new_upper bound one new"
+            " observation"
+            + (
+                ", and group_lower and group_upper one new group."
+                if "group_lower" in table
+                else "."
+            ),
             table,
         )
     if "hypotheses" in have:
@@ -98,13 +108,8 @@ def report_tables(results: Results) -> Iterator[Shown]:
         caption,
         parameters[~is_headline & is_main],
     )
-    yield from show(
-        "estimates",
-        "r_squared",
-        "Bayesian R²",
-        "The share of the response's variance that the fitted means explain, group effects"
-        " included.",
-    )
+    for name, title, caption, table in variance_tables(results, have):
+        yield from show("estimates", name, title, f"{caption} Here {interval}.", table)
     yield from show(
         "estimates",
         "tests",

@@ -1,0 +1,235 @@
+"""One effect in words: what changes, by how much, for whom, and how sure that is."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanmake.analysis.effect_plans import partners, predictor_named
+from stanmake.analysis.effects import RATIOS, Estimate, kind_of
+from stanmake.analysis.evidence import is_settled
+from stanmake.analysis.readings import MOST_LEVELS_TOLD, By, Cell, Reading, Variation
+from stanmake.analysis.study import FitPlan, Study
+from stanmake.data.levels import label
+from stanmake.report.wording import (
+    chance,
+    estimated,
+    joined,
+    medians,
+    response_words,
+    sentence,
+    typical_groups,
+)
+
+MOST_CELLS_TOLD = 6
+MOST_TURNS_TOLD = 4
+MEASURES = {"difference": "difference", "ratio": "ratio", "odds_ratio": "odds ratio"}
+# A factor for one unit that lies beyond these says that a unit is far more than the data span.
+READABLE_FACTORS = (0.01, 100)
+
+
+@dataclass
+class Teller:
+    study: Study
+    fit: FitPlan
+    reading: Reading
+    # Among how many effects this one is the clearest that is left.
+    rivals: int = 1
+
+    def __post_init__(self) -> None:
+        effect = self.reading.effect
+        self.column = self.study.label(effect.of.column)
+        self.what = response_words(self.study, self.fit, effect.parameter, self.reading.outcome)
+        self.interval = self.study.interval
+
+    def text(self, opening: Sequence[str] = ()) -> str:
+        """`opening` holds phrases that go before the first sentence's subject."""
+        reading, opening = self.reading, [*opening, *self._conditions()]
+        if reading.overall is None and 0 < len(reading.cells) <= MOST_CELLS_TOLD:
+            parts = self._cell_by_cell(opening)
+        else:
+            parts = self._whole(opening)
+        if reading.fault:
+            rest = "The rest" if reading.cells else f"The effect of {self.column}"
+            parts.append(f"{rest} cannot be estimated, since {reading.fault}.")
+        return " ".join(parts)
+
+    def _cell_by_cell(self, opening: list[str]) -> list[str]:
+        parts = []
+        for cell in self.reading.cells:
+            one = Teller(self.study, self.fit, self.reading.only(cell), self.rivals)
+            parts += one._whole([*opening, self._where(cell.by)], dict(cell.by))
+            opening = []
+        return parts
+
+    def _whole(self, opening: list[str], fixed: dict[str, str] | None = None) -> list[str]:
+        reading, parts = self.reading, []
+        if reading.overall:
+            averaged = self._averaged_over([*reading.effect.at, *(fixed or ())])
+            parts.append(sentence(*opening, *averaged, self._estimates(reading.overall)))
+            parts += self._turns() or self._direction()
+            opening = []
+        for variation in reading.variations[:2]:
+            parts.append(sentence(*opening, self._variation(variation)))
+            opening = []
+        return parts
+
+    def _conditions(self) -> list[str]:
+        effect = self.reading.effect
+        fixed = tuple((c, label(v)) for c, v in effect.at.items() if c != effect.of.column)
+        phrases = [self._where(fixed)] if fixed else []
+        if effect.groups != "observed":
+            named = [effect.of.column, *effect.at, *(a.column for s in effect.splits for a in s)]
+            phrases += typical_groups(self.study, self.fit, named, effect.groups == "new")
+        return phrases
+
+    def _averaged_over(self, fixed: list[str]) -> list[str]:
+        others = partners(self.fit.model.outline, self.reading.effect.of.column)
+        names = [self.study.label(name) for name in others if name not in fixed]
+        return [f"averaged over {joined(names)}"] if names else []
+
+    def _where(self, by: By) -> str:
+        return "where " + joined([f"{self.study.label(name)} is {_typeset(k)}" for name, k in by])
+
+    def _estimates(self, cell: Cell) -> str:
+        if not self.reading.pairs:
+            return self._slope_alone(cell)
+        levels = list(cell.means)
+        if self.reading.effect.of.is_category and len(levels) > MOST_LEVELS_TOLD:
+            most, least = self.reading.pairs[0]
+            high, low = medians([cell.means[most].draws, cell.means[least].draws])
+            means = f"{self.what} ranges from {low} for {least} to {high} for {most},"
+            means += f" over {len(levels):,} levels of {self.column}"
+        else:
+            values = medians([mean.draws for mean in cell.means.values()])
+            levels = list(map(_typeset, levels))
+            first = f"{values[0]} where {self.column} is {levels[0]}"
+            word = "for" if self.reading.effect.of.is_category else "at"
+            rest = (f"{v} {word} {k}" for v, k in zip(values[1:], levels[1:], strict=True))
+            means = f"{self.what} is {joined([first, *rest])}"
+        changes = self._changes(cell)
+        return f"{means}. {sentence(changes).removesuffix('.')}" if changes else means
+
+    def _slope_alone(self, cell: Cell) -> str:
+        assert cell.slope
+        change = f"changes by {estimated(cell.slope.draws, self.interval)}"
+        change += f" for each unit of {self.column}"
+        for level, mean in cell.means.items():
+            at = f"{medians([mean.draws])[0]} where {self.column} is {_typeset(level)}"
+            return f"{self.what} is {at}, and there {change}"
+        return f"{self.what} {change}, on average"
+
+    def _changes(self, cell: Cell) -> str:
+        """For one unit, where that is the same throughout; otherwise between the levels."""
+        if cell.slope and not self.reading.effect.has_contrasts:
+            if steady := self._steady_change(cell):
+                return steady
+            column = predictor_named(self.fit.model.outline, self.reading.effect.of.column)
+            if self.reading.turns:
+                return ""
+            if column and not column.is_logged and self.reading.measure == "difference":
+                slope = estimated(cell.slope.draws, self.interval, short=True)
+                return f"{self._contrasts(cell)}; the average slope is {slope} for each unit"
+        return self._contrasts(cell)
+
+    def _steady_change(self, cell: Cell) -> str:
+        assert cell.slope
+        each = f"each unit of {self.column}"
+        if cell.is_straight:
+            return f"it changes by {estimated(cell.slope.draws, self.interval)} for {each}"
+        factor = cell.steady_factor() if self.reading.measure == "ratio" else None
+        if factor is not None and READABLE_FACTORS[0] < np.median(factor) < READABLE_FACTORS[1]:
+            return f"{each} multiplies it by {estimated(factor, self.interval)}"
+        return ""
+
+    def _contrasts(self, cell: Cell) -> str:
+        reading, phrases = self.reading, list[str]()
+        measures = [reading.measure]
+        if len(reading.pairs) == 1:
+            if kind_of(self.fit.model, reading.effect.parameter) == "probability":
+                measures.append("odds_ratio")
+            elif reading.measure == "ratio" and not self.fit.model.outline.expected.is_logged:
+                measures.append("difference")
+        for pair in reading.pairs:
+            for measure in measures:
+                estimate = cell.compare(measure, pair)
+                assert estimate
+                value = estimated(estimate.draws, self.interval, short=bool(phrases))
+                is_first = measure == measures[0]
+                name = self._comparison(estimate) if is_first else f"the {MEASURES[measure]}"
+                phrases.append(f"{name} is {value}")
+        return joined(phrases)
+
+    def _comparison(self, estimate: Estimate) -> str:
+        if estimate.measure == "slope":
+            return f"the slope along {self.column}"
+        name = MEASURES[estimate.measure]
+        if not self.reading.effect.of.is_category:
+            ends = f"{_typeset(estimate.level)} against {_typeset(estimate.against)}"
+            return f"the {name} for {self.column} at {ends}"
+        word = "to" if estimate.measure in RATIOS else "from"
+        return f"the {name} of {self._level(estimate.level)} {word} {self._level(estimate.against)}"
+
+    def _level(self, level: str) -> str:
+        """A bare number would be taken for a value of the response."""
+        is_bare = _is_number(level) or level in ("True", "False")
+        return f"{self.column} {_typeset(level)}" if is_bare else level
+
+    def _direction(self) -> list[str]:
+        reading, lead = self.reading, self.reading.lead
+        if lead is None:
+            return []
+        above = float(np.mean(lead.draws > lead.null))
+        sure = chance(max(above, 1 - above), len(lead.draws))
+        if lead.measure == "slope" or reading.pair is None:
+            claim = f"it {'rises' if above > 0.5 else 'falls'} with {self.column}"
+        else:
+            high, low = reading.pair if above > 0.5 else reading.pair[::-1]
+            if reading.effect.of.is_category:
+                claim = f"it is higher for {self._level(high)} than for {self._level(low)}"
+            else:
+                claim = f"it is higher at {_typeset(high)} than at {_typeset(low)}"
+        claim = f"the probability that {claim} is {sure}"
+        searched, mass = reading.searched * self.rivals, self.interval.mass
+        if is_settled(reading.lead_doubt, mass, searched):
+            return [sentence(claim)]
+        if not is_settled(reading.lead_doubt, mass):
+            return [f"The direction is not settled: {claim}."]
+        among = f"{self.rivals:,} effects" if self.rivals > 1 else f"{searched:,} pairs of levels"
+        return [sentence(f"{claim}, but among {among} that may be chance, so it is not settled")]
+
+    def _turns(self) -> list[str]:
+        phrases: list[str] = []
+        for turn in self.reading.turns[:MOST_TURNS_TOLD]:
+            place = estimated(turn.places, self.interval, short=bool(phrases))
+            verb = "peaks" if turn.is_peak else "is lowest"
+            values = [f"{self.study.label(name)} {_typeset(k)}" for name, k in turn.by]
+            condition = f"for {joined(values)}, " if values else ""
+            phrases.append(f"{condition}it {verb} where {self.column} is {place}")
+        return [sentence("; ".join(phrases))] if phrases else []
+
+    def _variation(self, variation: Variation) -> str:
+        estimates = variation.estimates
+        is_cut = len(estimates) > MOST_CELLS_TOLD
+        values = [
+            f"{estimated(e.draws, self.interval, short=self.reading.overall is not None)} "
+            + self._where(e.by)
+            for e in (variation.extremes if is_cut else estimates)
+        ]
+        listed = f"it ranges from {' to '.join(values)}" if is_cut else f"it is {joined(values)}"
+        subject = self._comparison(estimates[0])
+        if self.reading.overall is None:
+            subject = f"for {self.what} by {self.column}, {subject}"
+        others = joined([self.study.label(name) for name in variation.columns])
+        if is_settled(variation.doubt, self.interval.mass, self.rivals):
+            return f"{subject} depends on {others}: {listed}"
+        return f"{subject} is not shown to depend on {others}: {listed}"
+
+
+def _is_number(level: str) -> bool:
+    return bool(re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", level))
+
+
+def _typeset(level: str) -> str:
+    return level.replace("-", "−") if _is_number(level) else level

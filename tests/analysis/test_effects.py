@@ -160,7 +160,7 @@ def test_a_step_has_contrasts_and_no_slope(project):
 
 
 def test_a_root_has_no_average_slope_where_rows_lie_at_zero(project):
-    results, p = made_up(project, DATA, "y ~ sqrt(mass) + sqrt(x)")
+    results, p = made_up(project, DATA, "y ~ sqrt(mass) + sqrt(x)", priors={})
     assert "infinite" in estimate(results, "mass", "slope").note
     slope = np.mean(0.5 / np.sqrt(X)) * p["sqrt(x)"]
     assert_allclose(estimate(results, "x", "slope").draws, slope, 1e-5)

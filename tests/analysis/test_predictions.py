@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from made_up import made_up
+from made_up import estimate, made_up
 from stanmake import late
 from stanmake.analysis.curves import curve_table
 from stanmake.analysis.intervals import Interval
@@ -40,8 +40,10 @@ def test_every_table_takes_the_kind_of_interval_that_is_asked_for(project):
         for kind in ("equal_tailed", "highest_density")
     ]
     for name in ("means", "effects", "predictions", "variance", "group_totals", "hypotheses"):
-        equal, shortest = (results.table(name).eval("upper - lower").sum() for results in kinds)
-        assert shortest < equal, name
+        equal, shortest = (results.table(name)["upper"] for results in kinds)
+        assert not np.allclose(equal, shortest), name
+    slope = late.arviz().hdi(estimate(kinds[1], "x", "slope").draws, 0.9)
+    assert_allclose(kinds[1].table("effects").loc[0, ["lower", "upper"]].astype(float), slope)
 
 
 @pytest.mark.parametrize(("groups", "sd"), [("typical", 3), ("new", 5)])
@@ -101,7 +103,9 @@ def test_a_quantity_may_read_other_points_of_the_whole_grid(project):
 
 
 def test_a_curve_runs_along_one_predictor_for_each_value_of_another(project):
-    results, _ = made_up(project, DATA.assign(x=np.exp(DATA["x"])), "y ~ log(x) * z", priors=KNOWN)
+    results, _ = made_up(
+        project, DATA.assign(x=np.exp(DATA["x"])), "y ~ log(x) * z + (1 | site)", priors=KNOWN
+    )
     study = results.study
     curve = curve_table(study, study.main, results.fit("m").draws, "x", ["z"])
     logs = np.log(curve["x"])

@@ -149,6 +149,7 @@ class StudyBuilder:
                 study.fits[fit.name] = FitPlan(fit.name, model, fit.settings, fit.base)
         if not self.mistakes.messages:
             check_references(study, self.text, self.fits, whole, self.mistakes)
+            self.sources = study.new_row_sources | self.sources
             prior_alternatives(study, self.text, self.fits[0], whole, self.mistakes)
         return study
 

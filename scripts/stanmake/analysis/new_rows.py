@@ -14,13 +14,14 @@ from stanmake.study.schema import Data
 from stanmake.study.yaml_file import Located
 
 
-def read_new_rows(data: Data, written: Located) -> Grid:
-    table = load_table(data, written)[0]
+def read_new_rows(data: Data, written: Located) -> tuple[Grid, dict[str, str]]:
+    """The rows, and the fingerprints of the files that they were made from."""
+    table, provenance = load_table(data, written)
     if not 1 <= len(table) <= MOST_POINTS:
         raise UserError(
             f"{table.name} has {len(table):,} rows to predict, and may have 1 to {MOST_POINTS:,}."
         )
-    return Grid(**vars(table), whole=table.frame)
+    return Grid(**vars(table), whole=table.frame), provenance.sources
 
 
 def by_own_groups(

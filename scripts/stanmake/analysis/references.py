@@ -1,6 +1,7 @@
 """Checks that all a study names exists, by trying it on stand-in draws before any job starts."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +13,7 @@ from stanmake.analysis.effect_names import named_effects
 from stanmake.analysis.effect_plans import asked_effect, default_effects, used_columns
 from stanmake.analysis.effects import Estimate, estimate_effects
 from stanmake.analysis.folds import splits
-from stanmake.analysis.grid import sweeps
+from stanmake.analysis.grid import Sweep, sweeps
 from stanmake.analysis.hypotheses import evaluate_hypothesis
 from stanmake.analysis.new_rows import read_new_rows
 from stanmake.analysis.predictions import check_rows, quantity_draws, quantity_names
@@ -138,6 +139,22 @@ def _refuse_if_never_estimable(study: Study, effect: str) -> None:
     raise UserError(f"the data cannot estimate this effect: {fault}.")
 
 
+def _possible_sweeps(fit: FitPlan, groups: str) -> list[Sweep]:
+    """With the others held still, one predictor can leave the formula's domain: log(a - b)."""
+    grids = [sweep.table() for sweep in fit.sweeps]
+    with suppress(UserError):
+        check_rows(fit, grids[0].holding(pd.concat([grid.frame for grid in grids])), groups)
+        return fit.sweeps
+    possible = []
+    for sweep, grid in zip(fit.sweeps, grids, strict=True):
+        with suppress(UserError):
+            check_rows(fit, grid, groups)
+            possible.append(sweep)
+    if not possible:
+        check_rows(fit, grids[0], groups)
+    return possible
+
+
 def _check_predictions(study: Study, text: StudyText, mistakes: Mistakes) -> None:
     predict, locate = study.settings.predict, text.written.locate
     formulas = [(f, f.model) for f in study.fits.values() if f.model.can_predict]
@@ -146,7 +163,9 @@ def _check_predictions(study: Study, text: StudyText, mistakes: Mistakes) -> Non
     before = len(mistakes.messages)
     if predict.data and formulas:
         with mistakes.at(locate("predict", "data")):
-            study.new_rows = read_new_rows(predict.data, text.written["predict"])
+            study.new_rows, study.new_row_sources = read_new_rows(
+                predict.data, text.written["predict"]
+            )
             for fit, _ in formulas:
                 check_rows(fit, study.new_rows, predict.groups)
     failures: dict[str, list[UserError]] = {name: [] for name in predict.quantities}
@@ -154,9 +173,11 @@ def _check_predictions(study: Study, text: StudyText, mistakes: Mistakes) -> Non
         with mistakes.at(locate("predict", "grid") if predict.grid else locate("predict", "show")):
             fit.sweeps = sweeps(model, text, study.table)
             draws = model.placeholder_draws()
-            grids = [sweep.table() for sweep in fit.sweeps]
-            together = pd.concat([grid.frame for grid in grids])
-            check_rows(fit, grids[0].holding(together), predict.groups)
+            if predict.grid:
+                check_rows(fit, fit.sweeps[0].table(), predict.groups)
+            else:
+                fit.sweeps = _possible_sweeps(fit, predict.groups)
+            grids = [sweep.table() for sweep in fit.sweeps] if predict.quantities else []
             rows = grids if study.new_rows is None else [study.new_rows, *grids]
             for name, expression in predict.quantities.items():
                 try:

@@ -63,8 +63,9 @@ class Study:
     # The main model under other priors: sets to draw curves from, and candidates by parameter.
     prior_sets: dict[str, Model] = field(default_factory=dict)
     candidates: dict[str, dict[str, Model]] = field(default_factory=dict)
-    # The rows of `predict.data`.
+    # The rows of `predict.data`, and the fingerprints of the files behind them.
     new_rows: Table | None = None
+    new_row_sources: dict[str, str] = field(default_factory=dict)
     # For a subset of `for_each`: the whole study's name, and the subset in words.
     parent: str | None = None
     subset: str = ""

@@ -43,6 +43,8 @@ def numbers(results: Results, plot: Curves) -> pd.DataFrame:
     if keys.data:
         parts.insert(1, data_points(study, plot))
     table = pd.concat(parts, ignore_index=True)
+    if plot.twin:
+        table["colour"] = table[plot.twin]
     table.insert(0, "mark", table.pop("mark"))
     table.insert(0, "along", plot.x.column)
     table.insert(0, "quantity", plot.y)

@@ -93,7 +93,7 @@ def _choose_fonts(sheet: Sheet, own: str | None) -> list[str]:
     families, missing = fonts.families_for("".join(texts), own)
     if families != matplotlib.rcParams["font.family"]:
         _set_families(sheet, families)
-    return [fonts.advice(missing)] if missing else []
+    return [fonts.ADVICE] if missing else []
 
 
 def _set_families(sheet: Sheet, families: list[str]) -> None:
@@ -109,7 +109,7 @@ def _arrange(sheet: Sheet, canvas: FigureCanvasAgg, keys: FigureSettings) -> lis
         for row in sheet.rows:
             row.height *= min(shrink, 1.5) ** 0.75
     ruler = Ruler(canvas.get_renderer(), matplotlib.rcParams["font.size"])
-    layout.arrange(sheet, ruler, keys.height and keys.height / MILLIMETRES)
+    layout.arrange(sheet, ruler, keys.height and keys.height / MILLIMETRES, bool(keys.width))
     width, height = sheet.get_size_inches() * MILLIMETRES
     if sheet.rows and max(width - (keys.width or width), height - (keys.height or height)) > 0.5:
         return [

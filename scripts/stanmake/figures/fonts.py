@@ -17,14 +17,17 @@ from fontTools.ttLib import TTFont
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font, StyleFlags
 
-from stanmake.errors import listing
-
 # Matplotlib brings it along, so figures look the same on every machine.
 BUNDLED = "DejaVu Sans"
 LATIN = frozenset(map(chr, [*range(0x20, 0x7F), *range(0xA0, 0x100)]))
 COMMON = LATIN | set("−–—…√’⁰⁴⁵⁶⁷⁸⁹⁻αβμσφ")
 # Fonts that suit running text come before others with the same letters.
 PREFERRED = ("sans", "hei", "gothic", "arial")
+ADVICE = (
+    "no installed font has some of the letters in the figures, so boxes stand in their place."
+    " Install the Noto fonts, or Symbola for emoji (on Debian or Ubuntu: apt install"
+    " fonts-noto-core fonts-noto-cjk fonts-symbola). Then delete figures/ and run again."
+)
 
 
 @cache
@@ -65,22 +68,6 @@ def installed_families() -> list[str]:
     for path in set(_installed()) - {entry.fname for entry in manager.ttflist}:
         manager.addfont(path)
     return sorted(manager.get_font_names())
-
-
-def advice(letters: set[str]) -> str:
-    scripts = sorted({_script(letter) for letter in letters})
-    return (
-        f"no installed font has the {listing(scripts)} in the figures, so boxes stand in their"
-        " place. Install the Noto fonts (on Debian or Ubuntu: apt install fonts-noto-core"
-        " fonts-noto-cjk), delete the study's figures folder and run again."
-    )
-
-
-def _script(letter: str) -> str:
-    if unicodedata.category(letter)[0] not in "LM":
-        return "symbols"
-    first = unicodedata.name(letter, "unknown").split()[0]
-    return "Chinese characters" if first == "CJK" else f"{first.capitalize()} letters"
 
 
 @cache

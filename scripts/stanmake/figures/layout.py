@@ -22,7 +22,7 @@ EDGE, GAP, PAD, TICK = 0.05, 0.14, 0.05, 6 / 72
 LEAST_WIDTH, LEAST_HEIGHT = 0.7, 0.3
 # Of a panel's cell, for the names down its side.
 NAMES_SHARE = 0.42
-SLANT = math.radians(45)
+SLANT, LONGEST_SLANTED = math.radians(45), 3
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Box:
     least_height: float = LEAST_HEIGHT
 
 
-def arrange(sheet: Sheet, ruler: Ruler, height: float | None) -> None:
+def arrange(sheet: Sheet, ruler: Ruler, height: float | None, has_set_width: bool) -> None:
     """The sheet keeps its width, and gets this height, unless its text needs more."""
     if not sheet.rows:
         return
@@ -53,7 +53,9 @@ def arrange(sheet: Sheet, ruler: Ruler, height: float | None) -> None:
     for row, boxes in zip(sheet.rows, rows, strict=True):
         for box in boxes:
             box.height = max(LEAST_HEIGHT, row.height * (share or 1))
-            _fit_sides(sheet, box, ruler, sheet.get_figwidth() / row.columns)
+            cell = sheet.get_figwidth() / row.columns
+            box.least_width = LEAST_WIDTH if has_set_width else min(0.3 * cell, 2)
+            _fit_sides(sheet, box, ruler, cell)
     width = _set_widths(sheet, rows)
     for box in (box for boxes in rows for box in boxes):
         _fit_ends(sheet, box, ruler)
@@ -141,7 +143,10 @@ def _fit_sides(sheet: Sheet, box: Box, ruler: Ruler, cell: float) -> None:
     if isinstance(ax.xaxis.get_major_formatter(), Names):
         words = [ruler.wrap(name, 0) for name in labels]
         if (ruler.width(*words) + PAD) * len(words) > cell - box.left - GAP:
-            box.left = max(box.left, ruler.width(labels[0]) * math.cos(SLANT))
+            # Slanted names reach to the left, the first ones perhaps past the panel.
+            reach = np.array([ruler.width(ruler.wrap(name, LONGEST_SLANTED)) for name in labels])
+            starts = reach * math.cos(SLANT) - box.least_width * _shares(ax.xaxis, ticks)
+            box.left = max(box.left, *(starts + ruler.line))
             box.right = max(box.right, ruler.line)
     elif ticks:
         room = (1 - _shares(ax.xaxis, ticks)[-1]) * LEAST_WIDTH
@@ -195,9 +200,9 @@ def _fit_ends(sheet: Sheet, box: Box, ruler: Ruler) -> None:
         if ruler.width(*wrapped) <= room:
             labels, step, depth = wrapped, 1, ruler.height(*wrapped)
         else:
-            labels = [ruler.wrap(name, math.inf) for name in labels]
+            labels = [ruler.wrap(name, LONGEST_SLANTED) for name in labels]
             step = _stride(places, ruler.line / math.sin(SLANT) * 0.8)
-            depth = (ruler.width(*labels) + ruler.line) * math.sin(SLANT)
+            depth = (ruler.width(*labels) + ruler.height(*labels)) * math.sin(SLANT)
             ax.tick_params("x", labelrotation=math.degrees(SLANT), labelrotation_mode="xtick")
     else:
         step, depth = _stride(places, ruler.width(*labels) + PAD), ruler.height(*labels)

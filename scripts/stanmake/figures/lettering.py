@@ -11,8 +11,9 @@ from stanmake.terminal import printable
 LONGEST = 200
 LINE = 1.25
 # A line may end at a space, or between two characters of a script that has no spaces.
+# A run of more than 50 characters is no word.
 UNSPACED = "\u2e80-\u9fff"
-WORD = re.compile(rf"(?:[{UNSPACED}]|[^ {UNSPACED}]+) *")
+WORD = re.compile(rf"(?:[{UNSPACED}]|[^ {UNSPACED}]{{1,50}}) *")
 
 
 def plain(text: str) -> str:

@@ -54,7 +54,7 @@ def draw(
         naming.level(column, level): _key_mark(plot, number, colours[level])
         for number, level in enumerate(plot.series)
     }
-    return Key(entries, study.label(column), axes)
+    return Key({} if plot.twin else entries, study.label(column), axes)
 
 
 def facet_columns(plot: Curves) -> int:
@@ -106,12 +106,16 @@ def _x_axis(ax: Axes, plot: Curves, naming: Naming, table: pd.DataFrame) -> None
     scale.apply(ax, "x", scale.range(x if plot.is_line else scale.range(scale.range(x))))
 
 
+def _side_by_side(plot: Curves) -> int:
+    return 1 if plot.twin else max(len(plot.series), 1)
+
+
 def _places(ax: Axes, plot: Curves, rows: pd.DataFrame) -> np.ndarray:
     """Along the x axis. At a level, the colours stand side by side."""
     if plot.is_line:
         return rows["x"].to_numpy(float)
-    count = max(len(plot.series), 1)
-    numbers = pd.Index(plot.series or [""]).get_indexer(pd.Index(rows["colour"]))
+    count = _side_by_side(plot)
+    numbers = pd.Index(plot.series).get_indexer(pd.Index(rows["colour"])) if count > 1 else 0
     offsets = (numbers - (count - 1) / 2) * SLOT / count
     if plot.x.is_category:
         return pd.Index(plot.x.labels).get_indexer(pd.Index(rows["x"])) + offsets
@@ -131,9 +135,11 @@ def _estimates(ax: Axes, plot: Curves, estimates: pd.DataFrame) -> None:
                 ax.fill_between(x, ends[0], ends[1], color=colour, alpha=0.2, lw=0, zorder=2)
             for end in new:
                 ax.plot(x, end, color=colour, lw=0.8, ls=(0, (1, 1.5)), zorder=2)
-            ax.plot(x, value, color=colour, lw=1.5, ls=_dashes(number), zorder=4)
+            ax.plot(
+                x, value, color=colour, lw=1.5, ls=_dashes(0 if plot.twin else number), zorder=4
+            )
             continue
-        cells = len(plot.x.labels) * max(len(plot.series), 1)
+        cells = len(plot.x.labels) * _side_by_side(plot)
         if new:
             ax.vlines(x, new[0], new[1], color=colour, alpha=0.16, lw=min(9, 90 / cells), zorder=1)
         # In ink, to stand out from data of the same colour; with caps, to show when it is short.
@@ -171,7 +177,7 @@ def _data(ax: Axes, plot: Curves, rows: pd.DataFrame) -> None:
     x, y = _places(ax, plot, rows), rows["value"].to_numpy()
     if plot.x.is_category:
         # Single rows are scattered round their estimate, and a share stands beside it.
-        room = min(0.2, 0.36 * SLOT / max(len(plot.series), 1))
+        room = min(0.2, 0.36 * SLOT / _side_by_side(plot))
         is_share = (rows["mark"] == "share").all()
         x = x + (room if is_share else np.random.default_rng(0).uniform(-room, room, len(x)))
     place = ax.yaxis.get_transform()

@@ -45,6 +45,6 @@ class Sheet(Figure):
         """New rows that hold this many panels."""
         axes = [self.add_axes((0, 0, 1, 1)) for _ in range(count)]
         for axis in (axis for ax in axes for axis in (ax.xaxis, ax.yaxis)):
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
         self.rows += [Row(axes[k : k + columns], columns, height) for k in range(0, count, columns)]
         return axes

@@ -39,6 +39,8 @@ class FigureSettings(Section):
     """An effect, whose means are drawn, or with `measure` its contrasts."""
     measure: Literal["difference", "ratio", "odds_ratio", "slope"] | None = None
     """Which of an effect's contrasts are drawn."""
+    by: Texts = []
+    """The columns that split the contrasts, or none. By default, all of the effect's splits."""
     parameters: Texts = []
     """The rows of a forest plot, in order."""
     x: str | None = None

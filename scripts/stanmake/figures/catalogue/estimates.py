@@ -69,7 +69,7 @@ def prediction_views(study: Study, fit: FitPlan) -> list[FigureSettings]:
                 continue
             interacting = set(partners(outline, x))
             shown |= {axis.column for axis in plot.axes} & interacting
-            is_averaged = bool(plot.at or outline.groupings) and x in fit.effects
+            is_averaged = bool(plot.at or plot.are_means or outline.groupings) and x in fit.effects
             if plot.x.is_category and is_averaged and not grid_column and y not in fit.quantities:
                 # As in the table of means, and in the report's sentences.
                 means = keys.model_copy(update={"type": "means"})

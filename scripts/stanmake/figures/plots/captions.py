@@ -85,8 +85,15 @@ def _conditions(study: Study, plot: Curves) -> list[str]:
     naming = Naming(study, plot.keys)
     others = listing(map(study.label, other_groupings(study.fits[plot.fits[0]], plot)))
     parts = []
-    if plot.are_means:
+    if plot.keys.type == "means":
         parts.append("averaged over all rows")
+    elif plot.are_means:
+        columns, named = (
+            study.fits[plot.fits[0]].model.outline.columns,
+            [*plot.at, *(a.column for a in plot.axes)],
+        )
+        loose = listing(study.label(c.name) for c in columns if c.name not in named)
+        parts.append(f"averaged over the rows' {loose}")
     if others:
         whose = {
             "typical": f"for a typical {others} (group effects of zero)",
@@ -117,13 +124,13 @@ def _marks(study: Study, plot: Plot) -> Iterator[str]:
     elif isinstance(plot, Contrasts):
         yield (
             f"Shapes are posterior densities, points {centre}, and bars the central 50% (thick) and"
-            f" the {interval} (thin). The dotted line marks no effect. {PRINTED}"
+            f" the {interval} (thin)."
         )
+        yield "The dotted line marks no effect."
+        yield PRINTED
     elif isinstance(plot, Coefficients):
-        yield (
-            f"Points are {centre}, and bars the central 50% (thick) and the {interval} (thin)."
-            f" {PRINTED}"
-        )
+        yield f"Points are {centre}, and bars the central 50% (thick) and the {interval} (thin)."
+        yield PRINTED
     elif isinstance(plot, GroupEffects):
         yield f"Points are {centre}, and bars {interval}s."
     else:

@@ -111,7 +111,7 @@ class Chooser:
         if not has_levels(self.table, axis):
             if values:
                 values = _thinned(sorted(axis.values), MOST_POINTS)
-            elif self.keys.type != "means":
+            else:
                 values = self._across_range(name).tolist()
         return self._axis("x", name, values)
 
@@ -171,6 +171,16 @@ class Chooser:
         categories = [column for column in acting if column.is_category and is_alone]
         return [*listed, *(column.name for column in interacting + categories)]
 
+    def averaged(self, drawn: set[str]) -> list[str]:
+        """The categories that predictions average over, so that they speak for all the data.
+
+        A grid, a quantity, a band and single draws belong to one level of each.
+        """
+        if self.grid or self.y in self.fit.quantities or self.keys.band or self.keys.draws:
+            return []
+        categories = (column.name for column in self.model.outline.columns if column.is_category)
+        return [name for name in categories if name not in drawn and name not in self.given]
+
     def fixed(self, drawn: set[str]) -> dict[str, Any]:
         """Where the other columns stand. Means average over those that `at` does not name."""
         at = {}
@@ -182,4 +192,5 @@ class Chooser:
             if len(axis.values) > 1 and name not in drawn:
                 raise UserError(f"'{name}' has several values in at. Make it the colour or facet.")
             at[name] = axis.values[0]
-        return {name: value for name, value in at.items() if name not in drawn}
+        free = {*drawn, *self.averaged(drawn)}
+        return {name: value for name, value in at.items() if name not in free}

@@ -44,7 +44,7 @@ def other_groupings(fit: FitPlan, plot: Curves) -> list[str]:
 
 def with_marks(study: Study, fit: FitPlan, plot: Curves) -> Curves:
     keys, limits = plot.keys, study.settings.predict.limits
-    if keys.groups == "observed" and not plot.are_means:
+    if keys.groups == "observed" and keys.type != "means":
         raise UserError("predictions are for typical or new groups. For observed, add type: means.")
     if keys.xlim and plot.x.is_category:
         raise UserError(f"'{plot.x.column}' has levels, so choose them under at, and not by xlim.")
@@ -52,12 +52,15 @@ def with_marks(study: Study, fit: FitPlan, plot: Curves) -> Curves:
     is_quantity = plot.y in fit.quantities
     draws = THIN_LINES if is_quantity and not plot.series else 0
     draws = draws if keys.draws is None else keys.draws
-    groups = "observed" if plot.are_means else study.settings.predict.groups
+    can_have_draws = (
+        plot.is_line and not plot.are_means and plot.y not in fit.model.outline.modelled
+    )
+    groups = "observed" if keys.type == "means" else study.settings.predict.groups
     chosen = {
         "groups": keys.groups or groups,
         "data": keys.data is not False and observed_values(fit, plot.y) is not None,
         "band": _has_band(fit, plot),
-        "draws": draws if plot.is_line and plot.y not in fit.model.outline.modelled else 0,
+        "draws": draws if can_have_draws else 0,
         "estimate": keys.estimate or ("mean" if is_quantity else "median"),
         "ylim": keys.ylim or limits.get(same_name(plot.y, limits) or ""),
     }
@@ -75,7 +78,7 @@ def _has_band(fit: FitPlan, plot: Curves) -> bool:
         return plot.keys.band
     # With trials or known errors, every row would have a band of its own.
     rows = fit.model.observations()
-    is_tangled = plot.is_line and len(plot.series) > MOST_BANDS
+    is_tangled = plot.is_line and not plot.twin and len(plot.series) > MOST_BANDS
     return rows.trials is None and rows.errors is None and not is_tangled
 
 
@@ -100,7 +103,7 @@ def _with_grouping(study: Study, fit: FitPlan, plot: Curves) -> Curves:
     """Where colour is free, it tells the data of a few groups apart."""
     keys, grouping = plot.keys, next(iter(fit.model.outline.groupings), None)
     is_one_colour = isinstance(keys.colours, list) and len(keys.colours) == 1
-    is_free = not plot.series and keys.colour != NONE and not is_one_colour
+    is_free = not (plot.series or plot.facet) and keys.colour != NONE and not is_one_colour
     if not (grouping and is_free and keys.data and plot.is_line) or is_shares(fit, plot.y):
         return plot
     (column, *nested), levels = grouping.columns, grouping.levels

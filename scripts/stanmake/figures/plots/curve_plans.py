@@ -28,17 +28,24 @@ def plan_curves(study: Study, fit: FitPlan, keys: FigureSettings) -> Curves:
     chooser = Chooser(study, fit, keys, y)
     x = chooser.x()
     colour, facet = chooser.splits(x)
+    coloured = colour.labels if colour else ()
+    roles = {axis.column: role for role, axis in (("x", x), ("facet", facet)) if axis}
+    if twin := roles.get(colour.column, "") if colour else "":
+        colour = None
+    if (facet and facet.column == x.column) or (twin == "x" and not x.is_category):
+        raise UserError(f"'{x.column}' is along x, so it cannot split the plot too. Take one out.")
     axes = [axis for axis in (x, colour, facet) if axis]
-    if len({axis.column for axis in axes}) < len(axes):
-        raise UserError("x, colour and facet must be different columns. Take one out.")
     if (cells := prod(len(axis.values) for axis in axes)) > MOST_CELLS:
         raise UserError(f"it has {cells:,} points, and may have {MOST_CELLS:,}. List fewer in at.")
-    at = chooser.fixed({axis.column for axis in axes})
+    drawn = {axis.column for axis in axes}
+    at, are_means = chooser.fixed(drawn), keys.type == "means" or bool(chooser.averaged(drawn))
     outcomes = fit.model.outline.outcomes if y == "expected" else ()
     order = Naming(study, keys).order(fit.model.response_name, outcomes)
-    series = tuple(outcomes[k] for k in order) or (colour.labels if colour else ())
-    plot = Curves((fit.name,), keys, series, y, x, colour, facet, at, chooser.has_listed_x)
-    plot = with_marks(study, fit, plot)
+    series = tuple(outcomes[k] for k in order) or coloured
+    plot = Curves(
+        (fit.name,), keys, series, y, x, colour, facet, at, are_means, chooser.has_listed_x
+    )
+    plot = with_marks(study, fit, replace(plot, twin=twin))
     if plot.are_means:
         return replace(plot, effect=_effect(study, fit, plot))
     # So that points which cannot be predicted are refused now.
@@ -55,6 +62,8 @@ def _from_effect(study: Study, fit: FitPlan, keys: FigureSettings) -> FigureSett
     roles = {role: getattr(keys, role) for role in ("x", "colour", "facet")}
     placed = [study.table.find(name) for name in roles.values() if name and name != NONE]
     free = [column for column in axes if column not in placed]
+    if keys.colour == NONE:
+        roles["facet"] = roles["facet"] or NONE
     roles = {role: name or (free.pop(0) if free else NONE) for role, name in roles.items()}
     at = {column: [value] for column, value in effect.at.items()}
     at |= {column: list(axis.values) for column, axis in axes.items() if column not in free}

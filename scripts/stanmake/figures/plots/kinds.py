@@ -6,6 +6,8 @@ from typing import Any
 from stanmake.analysis.effect_plans import Axis, Effect
 from stanmake.study.figure_keys import FigureSettings
 
+MOST_SINGLE_POINTS = 3
+
 
 @dataclass(frozen=True)
 class Plot:
@@ -29,12 +31,15 @@ class Curves(Plot):
     facet: Axis | None
     # The other columns' values. Means fix only some, and average over the rows for the rest.
     at: dict[str, Any]
+    are_means: bool
     # Otherwise each level's curve ends with that level's data.
     has_listed_x: bool
     # Whether the interval of a new observation is for a typical group or a new one.
     band_groups: str = "typical"
     # For means: the effect whose means they are.
     effect: Effect | None = None
+    # x or facet, where that is the colour too.
+    twin: str = ""
     # The column of groups by which the data are coloured, where nothing else is.
     grouping: str = ""
 
@@ -43,12 +48,8 @@ class Curves(Plot):
         return [axis for axis in (self.x, self.colour, self.facet) if axis]
 
     @property
-    def are_means(self) -> bool:
-        return self.keys.type == "means"
-
-    @property
     def is_line(self) -> bool:
-        return not self.x.is_category and not self.are_means and len(self.x.values) > 2
+        return not self.x.is_category and len(self.x.values) > MOST_SINGLE_POINTS
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import comb, prod
 
-from stanmake.analysis.effect_plans import Effect
+from stanmake.analysis.effect_plans import Axis, Effect
 from stanmake.analysis.effects import kind_of
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.data.table import same_name
@@ -13,7 +13,7 @@ from stanmake.figures.plots.curve_plans import plan_curves
 from stanmake.figures.plots.kinds import Coefficients, Contrasts, GroupEffects, Plot, Studies
 from stanmake.figures.plots.naming import Naming
 from stanmake.models.base import Model
-from stanmake.study.figure_keys import FigureSettings
+from stanmake.study.figure_keys import NONE, FigureSettings
 
 # Keys of the whole figure, of any plot, and of each type of plot.
 PAGE_KEYS = {"width", "height", "font", "font_size", "dpi", "title", "caption", "show"}
@@ -22,7 +22,7 @@ CURVE_KEYS = {"x", "y", "colour", "facet", "at", "groups", "data", "log", "ylim"
 OWN_KEYS = {
     "predictions": CURVE_KEYS | {"band", "draws"},
     "means": CURVE_KEYS | {"effect"},
-    "contrasts": {"effect", "measure", "log"},
+    "contrasts": {"effect", "measure", "by", "log"},
     "coefficients": {"parameters"},
     "group_effects": {"parameters"},
     "studies": {"log"},
@@ -153,10 +153,22 @@ def contrast_rows(model: Model, effect: Effect, measure: str, against_first: boo
     )
 
 
+def _split(study: Study, effect: Effect, by: list[str]) -> tuple[Axis, ...]:
+    wanted = {study.table.find(name) for name in by if name != NONE}
+    for split in effect.splits:
+        if {axis.column for axis in split} == wanted:
+            return split
+    raise UserError(
+        f"'{effect.name}' has no contrasts by {listing(by)}. Under effects, add one that has."
+    )
+
+
 def _contrasts(study: Study, fit: FitPlan, keys: FigureSettings) -> Contrasts:
     if keys.effect is None:
         raise UserError(f"say whose contrasts, as in effect: NAME. {suggest('', fit.effects)}")
     effect, model = fit.effects[keys.effect], fit.model
+    if keys.by:
+        effect = replace(effect, splits=(_split(study, effect, keys.by),))
     known = measures(model, effect)
     measure = keys.measure or known[0]
     if measure not in known:

@@ -146,7 +146,8 @@ class StudyBuilder:
             place = fit.locate("stan" if fit.settings.stan else "formula")
             with self.mistakes.at(f"{place}: for {subset}" if subset else place):
                 model = self._model(fit, study.table, whole)
-                study.fits[fit.name] = FitPlan(fit.name, model, fit.settings, fit.base)
+                plan = study.fits[fit.name] = FitPlan(fit.name, model, fit.settings, fit.base)
+                plan.cautions, plan.unestimable = model.cautions(study.table), model.unestimable()
         if not self.mistakes.messages:
             check_references(study, self.text, self.fits, whole, self.mistakes)
             self.sources = study.new_row_sources | self.sources

@@ -9,6 +9,7 @@ from stanmake.analysis.support import Support
 from stanmake.data.source import Provenance
 from stanmake.data.table import Table, same_name
 from stanmake.models.base import Model, StanData
+from stanmake.models.evidence import Caution
 from stanmake.study.figure_keys import ALL, FigureSettings
 from stanmake.study.schema import StudySettings, Variant
 
@@ -27,6 +28,9 @@ class FitPlan:
     # Those of the study's quantities and hypotheses that this fit has the parameters for.
     quantities: dict[str, str] = field(default_factory=dict)
     hypotheses: dict[str, str] = field(default_factory=dict)
+    # What its rows cannot settle; and the coefficients that its filter leaves no rows for.
+    cautions: list[Caution] = field(default_factory=list)
+    unestimable: list[str] = field(default_factory=list)
     stan_data: StanData = field(default_factory=dict)
 
 

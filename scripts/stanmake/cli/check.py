@@ -6,6 +6,7 @@ from stanmake.analysis.study import FitPlan, Study
 from stanmake.engine.sampling import first_tuning
 from stanmake.engine.store import Store
 from stanmake.errors import counted, listing
+from stanmake.report.model_findings import model_findings
 from stanmake.terminal import printable
 from stanmake.workflow import layout
 from stanmake.workflow.chain_store import last_fits
@@ -17,7 +18,7 @@ MOST_PRIORS_LISTED = 30
 
 def check(study_file: str) -> None:
     planner = Planner(study_file)
-    prepared = planner.prepare_all()
+    prepared, cautions = planner.prepare_all(), 0
     for entry in planner.outline.entries:
         if entry not in prepared:
             print(printable(f"{entry}: its data are checked once a run has made them"), end="\n\n")
@@ -26,16 +27,24 @@ def check(study_file: str) -> None:
         for name, study in prepared[entry].studies.items():
             lines = _lines(study, prepared[entry].plan.studies[name], earlier.get(name, {}))
             print(printable("\n".join(lines)), end="\n\n")
-    print("No mistakes found.")
+            cautions += len(_cautions(study))
+    mind = f" See {counted(cautions, 'caution')} above." if cautions else ""
+    print(f"No mistakes found.{mind}")
+
+
+def _cautions(study: Study) -> list[str]:
+    return [finding.text for finding in model_findings(study) if finding.level == "caution"]
 
 
 def _lines(study: Study, own: StudyFiles, earlier: dict[str, Any]) -> list[str]:
     source, rows = study.provenance, counted(len(study.table), "row")
     lines = [f"{study.name}: {rows} from {source.source}" if source else study.name]
-    lines += [f"  {note}" for note in [*(source.remarks if source else []), *own.notes]]
+    cautions = _cautions(study)
+    notes = [*(source.remarks if source else []), *own.notes]
+    lines += [f"  {note}" for note in notes if note not in cautions]
     for name, fit in study.fits.items():
         lines += [*_describe(fit), f"    {_status(fit, own.fits[name], earlier.get(name))}"]
-    return lines
+    return lines + [f"  Caution. {text}" for text in cautions]
 
 
 def _describe(fit: FitPlan) -> list[str]:
@@ -51,8 +60,10 @@ def _describe(fit: FitPlan) -> list[str]:
             f" {listing(names, MOST_PRIORS_LISTED)}"
         ),
     ]
+    scaled = set(model.scaled_priors())
     for row in priors[:MOST_PRIORS_LISTED]:
         basis = f", on {row.applies_to}" if row.applies_to else ""
+        basis += "; scaled from the response" if row.parameter in scaled else ""
         lines.append(f"    {row.parameter} ~ {row.prior}  ({row.source}{basis})")
     if len(priors) > MOST_PRIORS_LISTED:
         lines.append(f"    ... and {len(priors) - MOST_PRIORS_LISTED} more priors")

@@ -11,6 +11,7 @@ import numpy as np
 from stanmake.data.table import Table
 from stanmake.errors import UserError
 from stanmake.files import digest
+from stanmake.models.evidence import Caution, PriorPart
 
 # Stan's variables by name. Draws lie along the last axis, one chain after another.
 Draws = dict[str, np.ndarray]
@@ -208,6 +209,8 @@ class Model(ABC):
     family = ""
     # Sentences on how the model read its data, which the user should see.
     notes: tuple[str, ...] = ()
+    # Those of them that state a fact, and raise no doubt.
+    readings: tuple[str, ...] = ()
     # Whether `prior_draws` works. Otherwise Stan draws them, by fitting no rows.
     draws_own_priors = False
     # The keys that `priors` may have.
@@ -309,6 +312,26 @@ class Model(ABC):
         raise UserError(f"only Stan can draw from the priors of {self.summary}.")
 
     def prior_rows(self) -> list[PriorRow]:
+        return []
+
+    def prior_parts(self, draws: Draws) -> list[PriorPart] | None:
+        """Each proper prior by itself; None where only the sum of their logs is known."""
+        return None
+
+    def effect_densities(self, draws: Draws) -> dict[str, np.ndarray]:
+        """For a group's sd or correlation, the log density of the effects, which are its data."""
+        return {}
+
+    def scaled_priors(self) -> list[str]:
+        """The parameters whose default priors took a location or scale from the response."""
+        return []
+
+    def cautions(self, table: Table) -> list[Caution]:
+        """What the fitted rows cannot settle. Refuses a model that would have no posterior."""
+        return []
+
+    def unestimable(self) -> list[str]:
+        """The coefficients that the fitted rows, less those that a filter drops, cannot give."""
         return []
 
     def why_no_prior_draws(self) -> str:

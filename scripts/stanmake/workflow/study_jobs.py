@@ -6,6 +6,7 @@ from stanmake.analysis.comparison import refusals
 from stanmake.analysis.results import table_needs
 from stanmake.analysis.study import Study
 from stanmake.files import digest
+from stanmake.report.model_findings import model_findings
 from stanmake.report.wording import rows_left_out
 from stanmake.study.schema import StudySettings
 from stanmake.workflow import layout
@@ -38,6 +39,7 @@ def add_study(plan: Plan, study: Study) -> None:
     own.captions = {name: (entry.title, entry.caption) for name, entry in study.figures.items()}
     read = study.provenance.notes if study.provenance else []
     own.notes = [note for note in (*read, rows_left_out(study), *refusals(study)) if note]
+    own.notes += [finding.text for finding in model_findings(study)]
     _add_outputs(plan, study)
 
 

@@ -26,6 +26,12 @@ class Basis:
 
 def find_basis(matrix: np.ndarray, columns: list[Column]) -> Basis:
     count = len(columns)
+    if count > len(matrix):
+        raise UserError(
+            f"there are {count:,} coefficients for {len(matrix):,} rows, and no more can be "
+            "estimated than there are rows. Drop predictors or interactions, or write a category "
+            "with many levels as a group: (1 | COLUMN)."
+        )
     terms = [list(members) for _, members in groupby(range(count), lambda k: _term(columns[k]))]
     indicators = (t for t in terms if all(v.levels for v in columns[t[0]].variables))
     constant = next((t for t in indicators if (np.abs(matrix[:, t].sum(axis=1)) == 1).all()), [])

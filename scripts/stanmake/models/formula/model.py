@@ -20,7 +20,8 @@ from stanmake.models.base import (
     Variable,
     thinned,
 )
-from stanmake.models.formula import components, describe, saving
+from stanmake.models.evidence import Caution, PriorPart
+from stanmake.models.formula import cautions, components, describe, prior_parts, saving
 from stanmake.models.formula.condense import first_condensing, sampled_rows
 from stanmake.models.formula.learning import learn_structure
 from stanmake.models.formula.likelihood import log_likelihood, simulate
@@ -56,6 +57,7 @@ class FormulaModel(Model):
         self.structure, self.rows, self.fitted = structure, len(table), fitted
         self.summary = "; ".join(fit.settings.formula or [])
         self.family = structure.family.name
+        self.readings = response.notes
         self.notes = (*response.notes, *(note for term in structure.terms for note in term.notes))
         self.prior_keys = tuple(book.valid)
         self.response_name, self.response_values = response.column, rows["raw"]
@@ -191,6 +193,21 @@ class FormulaModel(Model):
 
     def prior_rows(self) -> list[PriorRow]:
         return describe.prior_rows(self.structure)
+
+    def prior_parts(self, draws: Draws) -> list[PriorPart]:
+        return prior_parts.prior_parts(self.structure, draws)
+
+    def effect_densities(self, draws: Draws) -> dict[str, np.ndarray]:
+        return prior_parts.effect_densities(self.structure, draws)
+
+    def scaled_priors(self) -> list[str]:
+        return prior_parts.scaled_from_response(self.structure)
+
+    def cautions(self, table: Table) -> list[Caution]:
+        return cautions.cautions(self.structure, self.table_rows, table, self.fitted, self.summary)
+
+    def unestimable(self) -> list[str]:
+        return cautions.unestimable(self.structure, self.table_rows, self.fitted)
 
     def why_no_prior_draws(self) -> str:
         flat = [name for term in self.structure.terms for name in term.improper()]

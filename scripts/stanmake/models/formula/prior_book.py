@@ -1,7 +1,7 @@
 """Which of the user's priors applies to each parameter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stanmake.errors import Mistakes, UserError
 from stanmake.models.base import plain_key
@@ -59,7 +59,7 @@ class PriorBook:
             raise entry.refuse(
                 f"{name} lies from {least:g} to {most:g}, so it cannot take {entry.prior}."
             )
-        return entry.prior
+        return replace(entry.prior, in_place_of=default)
 
     def allow(self, names: Sequence[str]) -> None:
         self.valid |= dict.fromkeys(names)

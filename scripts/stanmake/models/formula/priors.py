@@ -1,7 +1,7 @@
 """Prior distributions, in Stan's spelling."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ class Prior:
     name: str
     arguments: tuple[float, ...] = ()
     given: bool = False
+    # The default that a given prior displaces.
+    in_place_of: "Prior | None" = field(default=None, compare=False)
 
     def __str__(self) -> str:
         arguments = ", ".join(f"{value + 0:.15g}" for value in self.arguments)
@@ -64,7 +66,8 @@ class Prior:
     def stan_arguments(self) -> list[float]:
         return [*self.arguments, 0.0, 0.0, 0.0][:3]
 
-    def _scipy(self, method: str, *values: Any) -> Any:
+    def call(self, method: str, *values: Any) -> Any:
+        """A method of the same distribution in scipy.stats."""
         stats = late.module("scipy.stats")
         a, b, c = self.stan_arguments
         distribution, arguments = {
@@ -82,21 +85,21 @@ class Prior:
 
     def log_density(self, values: np.ndarray) -> np.ndarray:
         """Up to a constant."""
-        return np.zeros_like(values) if self.is_flat else self._scipy("logpdf", values)
+        return np.zeros_like(values) if self.is_flat else self.call("logpdf", values)
 
     def draw(self, count: int, rng: np.random.Generator, link: str = "identity") -> np.ndarray:
         """Draws from the part that lies in a link's range."""
         if self.is_flat:
             return rng.uniform(*RANGES[link], count)
-        low, high = self._scipy("sf", np.array(RANGES[link][::-1]))
-        return self._scipy("isf", rng.uniform(low, high, count))
+        low, high = self.call("sf", np.array(RANGES[link][::-1]))
+        return self.call("isf", rng.uniform(low, high, count))
 
     def as_normal(self, near: float) -> tuple[float, float]:
         """The mean and precision of a normal that pulls about as this prior does at `near`."""
         if self.is_flat:
             return 0.0, 0.0
         if np.isfinite(self.bounds[0]):
-            low, middle, high = self._scipy("ppf", np.array([0.16, 0.5, 0.84]))
+            low, middle, high = self.call("ppf", np.array([0.16, 0.5, 0.84]))
             return middle, 4 / max(high - low, abs(near - middle)) ** 2
         location, scale = self.arguments[-2:]
         if self.name == "normal":

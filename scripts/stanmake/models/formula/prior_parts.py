@@ -1,0 +1,138 @@
+"""A formula model's priors one by one, and the density of its group effects."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special
+
+from stanmake import late
+from stanmake.models.base import Draws
+from stanmake.models.evidence import PriorPart
+from stanmake.models.formula.links import UNIT_LINKS
+from stanmake.models.formula.priors import RANGES, Prior, rounded
+from stanmake.models.formula.structure import Structure
+from stanmake.models.formula.terms.base import Term
+from stanmake.models.formula.terms.coefficients import Coefficients
+from stanmake.models.formula.terms.group import Group
+from stanmake.models.formula.terms.thresholds import Thresholds
+
+LEAST_TAIL = 1e-300
+CELLS_AT_ONCE = 2_000_000
+
+
+def prior_parts(structure: Structure, draws: Draws) -> list[PriorPart]:
+    parts = structure.layout.split(draws)
+    return [part for term in structure.terms for part in _of_term(term, parts[term.key])]
+
+
+def _of_term(term: Term, own: Draws) -> Iterator[PriorPart]:
+    first = 0
+    if isinstance(term, Thresholds):
+        first = 1
+        values = own["coefficients"][0] + np.cumsum([0 * own["scalars"].sum(0), *own["scalars"]], 0)
+        for number, (prior, draws) in enumerate(zip(term.priors, values, strict=True), 1):
+            yield from _part(f"Intercept[{number}]", prior, draws, key="Intercept_at_means")
+    for k, coefficient in list(enumerate(term.coefficients))[first:]:
+        column = term.design.columns[k] if isinstance(term, Coefficients) else None
+        name, prior, values = coefficient.name, coefficient.prior, own["coefficients"][k]
+        if column and not column.variables:
+            prefix = "" if term.target == "mu" else f"{term.target}_"
+            yield from _part(name, prior, values, key=f"{prefix}Intercept_at_means")
+        else:
+            yield from _part(name, prior, values, term=column.term if column else "")
+    for scalar, values in zip(term.scalars, own["scalars"], strict=True):
+        if scalar.reported:
+            yield from _part(scalar.name, scalar.prior, values, scalar.link)
+    if isinstance(term, Group):
+        yield from _correlations(term, own)
+
+
+def _part(
+    name: str,
+    prior: Prior,
+    values: np.ndarray,
+    link: str = "identity",
+    key: str = "",
+    term: str = "",
+) -> Iterator[PriorPart]:
+    if prior.is_flat:
+        return
+    ends = RANGES[link]
+    points = np.append(values, ends)
+    below, above = prior.call("cdf", points), prior.call("sf", points)
+    # Each tail is worked out from its own side, where it is precise.
+    mass = max(below[-1] - below[-2], above[-2] - above[-1], LEAST_TAIL)
+    scores = _scores((below[:-2] - below[-2]) / mass, (above[:-2] - above[-1]) / mass)
+    limits = tuple(bound for bound in prior.bounds if ends[0] < bound < ends[1])
+    wider = key or name, str(prior.in_place_of or _widened(prior))
+    density = prior.log_density(values)
+    yield PriorPart(name, str(prior), not prior.given, values, density, scores, wider, limits, term)
+
+
+def _widened(prior: Prior) -> Prior:
+    low, middle, high = prior.call("ppf", np.array([0.16, 0.5, 0.84]))
+    return rounded("student_t", 3, middle, 5 * (high - low))
+
+
+def _scores(below: np.ndarray, above: np.ndarray) -> np.ndarray:
+    nearer = np.minimum(below, above).clip(LEAST_TAIL, 0.5)
+    return np.sign(above - below) * special.ndtri(nearer)
+
+
+def _correlations(term: Group, own: Draws) -> Iterator[PriorPart]:
+    """Under LKJ, each correlation alone has a beta distribution stretched from -1 to 1."""
+    shape = term.lkj_shape - 1 + len(term.blocks) / 2
+    for variable in (v for v in term.variables(own) if v.role == "correlation"):
+        values = variable.values.clip(-1 + 1e-15, 1 - 1e-15)
+        tails = (special.betainc(shape, shape, (1 + side * values) / 2) for side in (1, -1))
+        density = (shape - 1) * np.log1p(-(values**2))
+        name, prior = variable.name, term.cor_prior
+        wider = name, "lkj(1)"
+        yield PriorPart(name, str(prior), not prior.given, values, density, _scores(*tails), wider)
+
+
+def effect_densities(structure: Structure, draws: Draws) -> dict[str, np.ndarray]:
+    parts, found = structure.layout.split(draws), dict[str, np.ndarray]()
+    for term in structure.groups:
+        density = _effect_density(term, parts[term.key])
+        found |= dict.fromkeys([*term.names("sd"), *term.cor_names()], density)
+    return found
+
+
+def _effect_density(term: Group, own: Draws) -> np.ndarray:
+    """Up to a constant."""
+    roots = np.moveaxis(term.covariance_root(own), -1, 0) / np.sqrt(term.level_variance)
+    effects = term.effects(own)
+    squares = np.zeros(len(roots))
+    size = max(1, CELLS_AT_ONCE // effects[..., 0].size)
+    for start in range(0, len(roots), size):
+        some = slice(start, start + size)
+        unrelated = effects[..., some]
+        if term.root is not None:
+            solve = late.module("scipy.linalg").solve_triangular
+            unrelated = np.array([solve(term.root, block, lower=True) for block in unrelated])
+        standard = np.linalg.pinv(roots[some], rcond=0) @ np.moveaxis(unrelated, -1, 0)
+        squares[some] = np.square(standard).sum(axis=(1, 2))
+    return -squares / 2 - len(term.levels) * np.log(np.einsum("skk->sk", roots)).sum(axis=1)
+
+
+def scaled_from_response(structure: Structure) -> list[str]:
+    """As scales.py and learning.py choose the defaults."""
+    mean, response = structure.mean, structure.response
+    names = [p.name for p in response.parameters if p.default is None]
+    for predictor in structure.predictors[1:]:
+        names += _intercepts(predictor.coefficients) if predictor.target in names else []
+    if not response.is_ordinal:
+        names += _intercepts(mean.coefficients)
+        if mean.link not in ("log", *UNIT_LINKS):
+            names += [coefficient.name for coefficient in mean.coefficients.coefficients]
+            names += [name for group in mean.groups for name in group.names("sd")]
+    rows = (row for term in structure.terms for row in term.prior_rows())
+    return [row.parameter for row in rows if row.source == "default" and row.parameter in names]
+
+
+def _intercepts(term: Coefficients) -> list[str]:
+    """With no intercept, the other coefficients carry the response's level."""
+    pairs = zip(term.coefficients, term.design.columns, strict=True)
+    own = [coefficient.name for coefficient, column in pairs if not column.variables]
+    return own or [coefficient.name for coefficient in term.coefficients]

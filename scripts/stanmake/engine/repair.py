@@ -11,13 +11,30 @@ SMALLER_STEPS = (0.95, 0.99, 0.999)
 DEEPEST_TREES = 12
 # Chains this far apart have found different answers, which no number of draws will reconcile.
 HOPELESS_R_HAT = 1.5
+# Nearer to sound than these, a run's luck hides whether a remedy helped.
+MANY_DIVERGENCES = 0.02
+GREAT_SHORTFALL = 10
+# A remedy that leaves more than this share of its symptom has not helped.
+UNHELPED = 0.8
+
+
+def is_stuck(before: Diagnosis, after: Diagnosis, old: Tuning, new: Tuning) -> bool:
+    """Whether a remedy has left a fit as far from sound as it was, so that more of it is futile."""
+    if new.adapt_delta > old.adapt_delta:
+        is_far = after.divergences > MANY_DIVERGENCES * new.draws * after.chains
+        return is_far and after.divergences > UNHELPED * before.divergences
+    is_far = after.ess_shortfall > GREAT_SHORTFALL
+    is_more = new.draws > old.draws or new.max_treedepth > old.max_treedepth
+    return is_more and is_far and after.ess_shortfall > UNHELPED * before.ess_shortfall
 
 
 def remedy(
-    diagnosis: Diagnosis, tuning: Tuning, first: Tuning, may_change_form: bool
+    diagnosis: Diagnosis, tuning: Tuning, first: Tuning, may_change_form: bool, stuck: bool = False
 ) -> tuple[str, Tuning] | None:
     """The next thing to try, in words and as settings. `first` is what the user asked for."""
     other_form = "non-centred group effects", replace(tuning, other_form=True)
+    if stuck:
+        return other_form if may_change_form else None
     if diagnosis.divergences:
         if may_change_form and tuning.adapt_delta >= 0.99:
             return other_form

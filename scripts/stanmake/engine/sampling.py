@@ -14,7 +14,7 @@ from stanio import write_stan_json
 from stanmake import files
 from stanmake.engine.chains import Chain, Tuning, run_chain
 from stanmake.engine.diagnosis import Diagnosis, convergence, diagnose
-from stanmake.engine.repair import MOST_REMEDIES, remedy
+from stanmake.engine.repair import MOST_REMEDIES, is_stuck, remedy
 from stanmake.engine.store import Store
 from stanmake.models.base import Draws, Model, StanData
 from stanmake.study.schema import Sampler
@@ -111,11 +111,11 @@ class Sampling:
                 self.chains(inputs[tuning.other_form], tuning, numbers, store), tuning
             )
 
-        fit = attempt(tuning)
+        fit, stuck = attempt(tuning), False
         may_change_form = self.model.has_other_parameterisation and not tuning.other_form
         for _ in range(MOST_REMEDIES if self.sampler.repair else 0):
             cure = fit.diagnosis.faults() and remedy(
-                fit.diagnosis, fit.tuning, tuning, may_change_form
+                fit.diagnosis, fit.tuning, tuning, may_change_form, stuck
             )
             if not cure:
                 break
@@ -127,6 +127,10 @@ class Sampling:
                 may_change_form = False
                 if new.diagnosis.faults() and not _is_better(new.diagnosis, fit.diagnosis):
                     new, words = fit, f"{words} (no better, so undone)"
+                else:
+                    stuck = False
+            elif stuck := is_stuck(fit.diagnosis, new.diagnosis, fit.tuning, changed):
+                words += ", which did not help"
             fit = replace(new, seconds=seconds, remedies=(*fit.remedies, words))
         return fit
 

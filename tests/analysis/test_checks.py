@@ -56,14 +56,15 @@ def test_power_scaling_and_variants(project):
     assert scaling["diagnosis"]["conflict", "x"] == "prior-data conflict"
     assert scaling["diagnosis"]["weak", "noise"] == "weak likelihood"
     assert scaling["pareto_k"].between(-1, 0.7).all()
-    findings = project.findings()
-    for words in (
-        "In conflict, the prior and the data may pull",
-        "the data say little about noise",
-        "estimates of calm.",
-    ):
-        assert words in findings
-    assert "normal(0, 50)) matters little" in findings and "normal(0, 0.1)) matters:" in findings
+    findings = project.table("findings").fillna("")
+    cautions = findings.query("level == 'caution' and topic in ['Priors', 'Variants']")
+    found = set(zip(cautions["kind"], cautions["fit"], strict=True))
+    assert found - {("variant_matters", "calm.half")} == {
+        ("prior_conflict", "conflict"),
+        ("weak_data", "weak"),
+        ("variant_matters", "calm.tight"),
+    }
+    assert (findings["kind"] != "")[findings["topic"].isin(["Priors", "Variants"])].all()
 
     shifts, parameters = (
         project.table("sensitivity", "fit", "quantity"),

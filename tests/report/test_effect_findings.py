@@ -137,7 +137,7 @@ def test_all_that_was_asked_for_is_told(project):
         "ends": {"of": "x", "at": {"x": [0, 1]}},
     }
     tested = {f"h{k}": f"x > {k}" for k in range(10)}
-    predict = {"quantities": {name: "expected" for name in "abc"}}
+    predict = {"quantities": dict.fromkeys("abc", "expected")}
     settings = {"effects": asked, "hypotheses": tested, "predict": predict}
     results, _ = made_up(project, DATA, "y ~ care * x + (x | site)", **settings)
     found = {f.subject: f.text for f in [*effects(results), *hypotheses(results)] if f.is_asked}

@@ -1,53 +1,131 @@
-"""How far each parameter moves when the prior or the likelihood is given a little more weight."""
+"""How far each parameter moves when the prior or the likelihood is given a little more weight.
+
+Those sensitivities alone cannot tell a conflict from weak data, so each prior is also set against
+its own parameter's posterior. For a normal prior and likelihood, the three measures are exact.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from stanmake import late
 from stanmake.analysis.psis import Pointwise, smoothed_weights
 from stanmake.engine.sampling import Fit
 from stanmake.models.base import Model
+from stanmake.models.evidence import PriorPart
 
 COLUMNS = ["parameter", "prior", "likelihood", "pareto_k", "diagnosis"]
-POWERS = (0.99, 1.01)
+COLUMNS += ["prior_share", "distance", "pull"]
+STEP = 0.01
+# A step is shortened until its log weights spread no further, so that they stay reliable.
+LARGEST_SPREAD = 0.1
 # The threshold of Kallioinen et al. (2024).
 SENSITIVE = 0.05
-LARGEST_K = 0.7
+FAR = 2.5
+SOME_PULL = 0.3
+STRONG_PULL = 1.0
+LARGE_SHARE = 0.45
+# Draws cannot show a share nearer than this to 0 or 1.
+SHARE_ERROR = 0.03
+# Draws' mean distance from a limit, in their sds: 1.32 if the likelihood peaks on it, 1 far past.
+PRESSED = 1.2
+SKEWED = 0.3
 CONFLICT = "prior-data conflict"
 WEAK = "weak likelihood"
-PRIOR_ALONE = "sensitive to the prior"
+PULLED = "sensitive to the prior"
+BYSTANDER = "moved by another prior"
 UNRELIABLE = "unreliable"
+
+
+@dataclass(frozen=True)
+class Influence:
+    """What a prior does to its parameter."""
+
+    # The prior's share of the posterior's precision.
+    share: float = 0.0
+    # How far the data alone lie above the prior, in the sds of that difference.
+    distance: float = 0.0
+    # How far the prior moves the estimate, in posterior sds.
+    pull: float = 0.0
+    is_pressed: bool = False
+
+    @property
+    def diagnosis(self) -> str:
+        if self.is_pressed or (abs(self.distance) >= FAR and abs(self.pull) >= SOME_PULL):
+            return CONFLICT
+        if self.share >= LARGE_SHARE:
+            return WEAK
+        return PULLED if abs(self.pull) >= STRONG_PULL else "ok"
+
+
+class Scaling:
+    """The draws' weights with one component raised to powers just below and above 1."""
+
+    def __init__(self, log_density: np.ndarray) -> None:
+        with np.errstate(all="ignore"):
+            step = float(np.fmin(STEP, LARGEST_SPREAD / log_density.std()))
+        self.powers = 1 - step, 1 + step
+        (lower, k), (upper, other_k) = (smoothed_weights(s * log_density) for s in (-step, step))
+        self.weights, self.pareto_k = (np.exp(lower)[None], np.exp(upper)[None]), max(k, other_k)
+
+    def sensitivity(self, draws: np.ndarray) -> float:
+        return float(late.arviz().power_scale_sense(draws[None], *self.weights, *self.powers))
 
 
 def power_scaling_table(model: Model, fit: Fit, pointwise: Pointwise | None) -> pd.DataFrame:
     if not model.can.lprior:
         return pd.DataFrame(columns=COLUMNS)
-    components = {"prior": model.log_prior(fit.draws)}
-    if pointwise is not None:
-        components["likelihood"] = pointwise.total
-    scaled = {
-        name: [smoothed_weights((power - 1) * values) for power in POWERS]
-        for name, values in components.items()
-    }
-    pareto_k = max(k for pair in scaled.values() for _, k in pair)
+    log_prior = np.broadcast_to(model.log_prior(fit.draws), fit.statistics["lp__"].shape)
+    prior = Scaling(log_prior)
+    of_rows = Scaling(pointwise.total) if pointwise is not None else None
+    of_effects = {name: Scaling(d) for name, d in model.effect_densities(fit.draws).items()}
+    parts = model.prior_parts(fit.draws)
+    own = {part.parameter: own_influence(part) for part in parts or ()}
     rows = []
-    for parameter, draws in model.parameters(fit.draws, effects=False).items():
+    for name, draws in model.parameters(fit.draws, effects=False).items():
         if not np.isfinite(draws).all() or np.ptp(draws) == 0:
             continue
-        found = {"likelihood": np.nan}
-        for name, pair in scaled.items():
-            lower, upper = (np.exp(weights)[None] for weights, _ in pair)
-            found[name] = float(late.arviz().power_scale_sense(draws[None], lower, upper, *POWERS))
-        diagnosis = _diagnosis(found["prior"], found["likelihood"], pareto_k)
-        rows.append([parameter, found["prior"], found["likelihood"], pareto_k, diagnosis])
-    return pd.DataFrame(rows, columns=COLUMNS)
+        data = of_effects.get(name, of_rows)
+        found = joint_influence(draws, log_prior) if parts is None else own.get(name, Influence())
+        diagnosis = found.diagnosis if np.isfinite(log_prior).all() else UNRELIABLE
+        pareto_k = max(prior.pareto_k, data.pareto_k if data else -np.inf)
+        sensitivities = prior.sensitivity(draws), data.sensitivity(draws) if data else np.nan
+        measures = found.share, found.distance, found.pull
+        rows.append([name, *sensitivities, pareto_k, diagnosis, *measures])
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    if table["diagnosis"].isin([CONFLICT, PULLED]).any():
+        is_moved = (table["diagnosis"] == "ok") & (table["prior"] >= SENSITIVE)
+        table.loc[is_moved, "diagnosis"] = BYSTANDER
+    return table
 
 
-def _diagnosis(prior: float, likelihood: float, pareto_k: float) -> str:
-    if pareto_k > LARGEST_K:
-        return UNRELIABLE
-    if prior < SENSITIVE:
-        return "ok"
-    if np.isnan(likelihood):
-        return PRIOR_ALONE
-    return CONFLICT if likelihood >= SENSITIVE else WEAK
+def own_influence(part: PriorPart) -> Influence:
+    """The posterior over the prior is the likelihood, with all else integrated out."""
+    share = min(float(part.scores.var()), 1)
+    left = max(1 - share, SHARE_ERROR)
+    spread = part.values.std() or np.inf
+    # Power-scaling's derivative of the mean, carried on to a power of zero.
+    pull = np.cov(part.values, part.log_density)[0, 1] / spread / left
+    distance = part.scores.mean() / np.sqrt(left)
+    is_pressed = abs(part.scores.mean()) > 1 and any(
+        (limit - part.values.mean()) * part.scores.mean() > 0
+        and abs(limit - part.values.mean()) < PRESSED * spread
+        for limit in part.limits
+    )
+    return Influence(share, float(distance), float(pull), is_pressed)
+
+
+def joint_influence(draws: np.ndarray, log_prior: np.ndarray) -> Influence:
+    """Where only the sum of the log priors is known: from its parabola along the parameter."""
+    if not np.isfinite(log_prior).all():
+        return Influence(np.nan, np.nan, np.nan)
+    _, places, counts = np.unique(draws, return_inverse=True, return_counts=True)
+    scores = (draws - draws.mean()) / draws.std()
+    if abs(np.mean(scores**3)) > SKEWED:
+        scores = special.ndtri((np.cumsum(counts) - counts / 2) / len(draws))[places]
+    bend, slope, _ = np.linalg.lstsq(np.vander(scores, 3), log_prior)[0]
+    share = float(np.clip(-2 * bend, 0, 1)) if len(counts) > 2 else 0.0
+    held = np.clip(share, SHARE_ERROR, 1 - SHARE_ERROR)
+    return Influence(share, -slope / np.sqrt(held * (1 - held)), slope / (1 - held))

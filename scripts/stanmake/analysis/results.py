@@ -16,7 +16,7 @@ from stanmake.analysis.predictive import PredictiveCheck, check_table
 from stanmake.analysis.prior_checks import PriorCheck
 from stanmake.analysis.r_squared import without_row_effects
 from stanmake.analysis.refits import Scores
-from stanmake.analysis.sensitivity import sensitivity_table
+from stanmake.analysis.sensitivity import Fitted, sensitivity_table
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.analysis.two_samples import tests_table
 from stanmake.engine.sampling import Fit
@@ -155,9 +155,9 @@ class Results:
         return comparison.pointwise_table(self.scores())
 
     def _sensitivity(self, variant: FitPlan) -> pd.DataFrame:
-        base = self.study.fits[str(variant.base)]
         before, after = (
-            (plan, self.fit(plan.name), self.hypotheses(plan.name)) for plan in (base, variant)
+            Fitted(fit, self.fit(fit.name).draws, self.hypotheses(fit.name), self._estimates(fit))
+            for fit in (self.study.fits[str(variant.base)], variant)
         )
         return sensitivity_table(before, after, self._interval)
 

@@ -1,14 +1,15 @@
 """Which model predicts best, and whether the gap is more than noise."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
 from stanmake.analysis.comparison import refusals, scored_models
 from stanmake.analysis.results import Results
 from stanmake.errors import counted, listing
-from stanmake.report.finding import Finding
-from stanmake.report.wording import METHODS
+from stanmake.report.finding import Finding, as_key
+from stanmake.report.wording import METHODS, number
 
 TOPIC = "Comparison"
 # A gap is called clear past both of these; under the second, its error is itself unreliable.
@@ -19,93 +20,97 @@ CLEAR_ELPD = 4
 def comparison(results: Results) -> Iterator[Finding]:
     study, scored = results.study, scored_models(results.study)
     if scored:
-        table = results.table("comparison")
+        table, asked = results.table("comparison"), study.settings.compare
         by_folds = bool(results.read("triage", scored[0].name))
-        order = ["kfold", "group"] if by_folds else ["loo", "kfold", "group"]
-        for method in order:
+        for method in ["kfold", "group"] if by_folds else ["loo", "kfold", "group"]:
             for _, part in table[table["method"] == method].groupby("set"):
-                yield from _ranking(results, part, METHODS[method])
+                if len(part) > 1:
+                    yield _ranking(results, part, method)
+                elif method != "loo" and getattr(asked, method):
+                    yield from _alone(results, part, method)
+                yield from _unreliable(results, part, method)
         if by_folds:
-            yield Finding(
-                TOPIC,
-                f"A model has more than {counted(study.settings.compare.max_refits, 'row')} where"
-                " the quick leave-one-out estimate fails, so the study is scored and ranked by"
-                " K-fold cross-validation.",
-                "caution",
+            text = (
+                f"A model has more than {counted(asked.max_refits, 'row')} where the quick"
+                " leave-one-out estimate fails, so the study is scored by K-fold cross-validation."
             )
-        doubted = table[(table["unreliable"] > 0) & (table["method"] == "loo")]
-        if len(doubted) and not by_folds:
-            rows = results.table("pointwise").query("method == 'loo' and unreliable")["row"]
-            yield Finding(
-                TOPIC,
-                "The leave-one-out score is unreliable for these rows of data.csv:"
-                f" {listing(sorted(set(rows)))}. {_remedy(results, list(doubted['model']))}",
-                "caution",
-            )
-        if unable := [
-            f.name
-            for f in scored
-            if not f.model.can.in_fit
-            and (by_folds or study.settings.compare.kfold or study.settings.compare.group)
-        ]:
-            yield Finding(
-                TOPIC,
-                f"Folds leave out {listing(unable)}, which has no in_fit and so cannot be"
-                " refitted.",
-                "caution",
-            )
-    yield from (Finding(TOPIC, text, "caution") for text in refusals(study))
+            yield Finding(TOPIC, text, kind="comparison", subject="loo")
+        for fit in scored if by_folds or asked.kfold or asked.group else []:
+            if not fit.model.can.in_fit:
+                text = (
+                    f"Folds leave out {fit.name}, which cannot be refitted. Give its program the"
+                    " input in_fit."
+                )
+                yield Finding(TOPIC, text, "caution", "unreliable_score", fit.name)
+    yield from (Finding(TOPIC, text, "caution", "not_compared") for text in refusals(study))
 
 
-def _remedy(results: Results, models: list[str]) -> str:
-    if not all(results.study.fits[name].model.can.in_fit for name in models):
-        return "Give the program in_fit, so that they can be refitted."
-    if not results.study.settings.compare.refit:
-        return "Set refit: true under compare."
-    return "Their refits did not converge; try a simpler model or firmer priors."
-
-
-def _ranking(results: Results, part: pd.DataFrame, method: str) -> Iterator[Finding]:
-    if len(part) < 2:
-        return
-    best, second = part.iloc[0], part.iloc[1]
-    failed = [name for name in part["model"] if results.fit(name).verdict == "failed"]
-    doubted = part[part["unreliable"] > 0]
-    if failed or len(doubted):
-        counts = listing(
-            f"{row['model']} ({counted(row['unreliable'], 'row')})" for _, row in doubted.iterrows()
+def _alone(results: Results, part: pd.DataFrame, method: str) -> Iterator[Finding]:
+    row = part.iloc[0]
+    if not row["unreliable"] and row["model"] not in results.failed:
+        text = (
+            f"By {METHODS[method]}, the elpd of {row['model']} is {number(row['elpd'], 1)}"
+            f" (standard error {row['se']:.1f}). It means something only beside another model's."
         )
-        reason = (
-            f"the fit of {listing(failed)} failed"
-            if failed
-            else f"scores are unreliable for {counts}"
+        yield Finding(TOPIC, text, "info", "comparison", row["model"], method, True)
+
+
+def _unreliable(results: Results, part: pd.DataFrame, method: str) -> Iterator[Finding]:
+    """A score that nothing is ranked by, and that nobody asked for, misleads nobody."""
+    is_used = len(part) > 1 or (method != "loo" and getattr(results.study.settings.compare, method))
+    for name in part["model"][part["unreliable"] > 0]:
+        if name in results.failed:
+            continue
+        scores = results.read(method, name)
+        labels = [label for label, n in zip(scores.labels, scores.unreliable, strict=True) if n]
+        where = f"{results.study.settings.compare.group}" if method == "group" else "rows"
+        text = (
+            f"The score of {name} by {METHODS[method]} is unreliable for {where}"
+            f" {listing(labels)}{'' if method == 'group' else ' of data.csv'}."
+            f" {_cause(results, name, method)}"
         )
         yield Finding(
-            TOPIC, f"No model is declared the winner by {method}, because {reason}.", "caution"
+            TOPIC, text, "caution" if is_used else "info", "unreliable_score", name, method
         )
-        return
+
+
+def _cause(results: Results, name: str, method: str) -> str:
+    plan, compare = results.study.fits[name], results.study.settings.compare
+    if not plan.model.can.in_fit:
+        return (
+            "They have great influence on the fit. Give the program in_fit, to refit without them."
+        )
+    if method == "loo" and not compare.refit:
+        return f"They have great influence on the fit. Set {as_key({'compare': {'refit': True}})}"
+    more = as_key({"sampler": {"draws": 4 * plan.settings.sampler.draws}})
+    return f"Their refits gave no precise score. Try {more}"
+
+
+def _ranking(results: Results, part: pd.DataFrame, method: str) -> Finding:
+    finding = partial(Finding, TOPIC, kind="comparison", subject=method, is_asked=True)
+    best, second = part.iloc[0], part.iloc[1]
+    failed = [name for name in part["model"] if name in results.failed]
+    doubted = list(part["model"][part["unreliable"] > 0])
+    if failed or doubted:
+        reason = f"scores are unreliable for {listing(doubted)}"
+        reason = f"the fit of {listing(failed)} failed" if failed else reason
+        return finding(f"No model is declared the winner by {METHODS[method]}, because {reason}.")
     gap, error = -second["elpd_diff"], second["se_diff"]
     ratio = f", or {gap / error:.1f} standard errors" if error > 0 else ""
     text = (
-        f"{best['model']} predicts best by {method}. It leads {second['model']} by {gap:.1f} in"
-        f" elpd (standard error {error:.1f}{ratio})"
+        f"{best['model']} predicts best by {METHODS[method]}. It leads {second['model']} by"
+        f" {gap:.1f} in elpd (standard error {error:.1f}{ratio})"
     )
     unclear = part.iloc[1:].query(
         f"-elpd_diff < {CLEAR_ERRORS} * se_diff or -elpd_diff < {CLEAR_ELPD}"
     )["model"]
-    if second["model"] in set(unclear):
-        small = (
-            f"a gap under {CLEAR_ELPD} is too small to matter"
-            if gap >= CLEAR_ERRORS * error
-            else "that gap could well be noise"
-        )
-        text += f": {small}, so the data do not settle which is better."
-    else:
+    is_close = second["model"] in set(unclear)
+    if not is_close:
         text += ", which is more than noise."
+    elif gap >= CLEAR_ERRORS * error:
+        text += f": a gap under {CLEAR_ELPD} is too small to matter, so prefer the simpler."
+    else:
+        text += ": that gap could well be noise, so the data do not settle which is better."
     if others := [name for name in unclear if name != second["model"]]:
-        text += (
-            f" Its lead over {' and '.join(others[:3])}{' and others' * (len(others) > 3)} is not"
-            " clear"
-        )
-        text += " either." if second["model"] in set(unclear) else "."
-    yield Finding(TOPIC, text)
+        text += f" Its lead over {listing(others, 3)} is not clear{' either' if is_close else ''}."
+    return finding(text, fit=best["model"])

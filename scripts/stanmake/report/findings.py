@@ -10,8 +10,10 @@ from stanmake.report import (
     check_findings,
     comparison_findings,
     effect_findings,
+    model_findings,
     prior_findings,
     sampler_findings,
+    variant_findings,
 )
 from stanmake.report.finding import Finding
 
@@ -19,10 +21,12 @@ from stanmake.report.finding import Finding
 def find_all(results: Results) -> list[Finding]:
     parts: list[Iterator[Finding]] = [
         sampler_findings.sampler(results),
+        model_findings.model_findings(results.study),
         effect_findings.effects(results),
         effect_findings.hypotheses(results),
         comparison_findings.comparison(results),
         prior_findings.priors(results),
+        variant_findings.variants(results),
         check_findings.predictive(results),
         check_findings.calibration(results),
         effect_findings.tests(results),

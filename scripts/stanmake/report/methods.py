@@ -1,14 +1,23 @@
 """A methods paragraph for the study as it was run, and what is needed to repeat it."""
 
 import platform
+from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
 
+import pandas as pd
+
 from stanmake.analysis.comparison import scored_models
 from stanmake.analysis.results import Results
-from stanmake.errors import counted, listing
+from stanmake.engine.sampling import Fit
+from stanmake.errors import counted
+from stanmake.report import effect_findings, methods_models, prior_findings
+from stanmake.report.methods_models import spelled_out
+from stanmake.report.model_findings import model_findings
 from stanmake.report.references import REFERENCES
-from stanmake.report.wording import percent
+from stanmake.report.sampler_findings import largest_r_hat, least_ess
+from stanmake.report.variant_findings import outcome_of
+from stanmake.report.wording import METHODS
 from stanmake.toolchain import toolchain
 from stanmake.version import __version__
 
@@ -17,82 +26,164 @@ LIBRARIES = ("snakemake", "cmdstanpy", "arviz-stats", "numpy", "scipy", "pandas"
 
 def methods_paragraph(results: Results) -> tuple[str, list[str]]:
     """The paragraph, and the references that it cites."""
-    study, main = results.study, results.study.main
-    fit = results.fit(main.name)
-    model = f"the Stan program {main.settings.stan}"
-    if main.settings.formula:
-        model = f"{'; '.join(main.settings.formula)} with the {main.settings.family} family"
-    diagnosis = fit.diagnosis
+    study = results.study
+    rows = f" to {counted(len(study.table), 'row')}" if study.provenance else ""
     sentences = [
+        *methods_models.data(study),
         (
-            f"We fitted {counted(len(study.models), 'Bayesian model')} to"
-            f" {counted(main.model.rows, 'observation')} with Stan {toolchain().version} (Carpenter"
-            f" et al. 2017), through stanmake {__version__}, Snakemake (Mölder et al. 2021) and"
-            f" ArviZ (Kumar et al. 2019). The main model was {model}."
+            f"We fitted {counted(len(study.models), 'Bayesian model')}{rows} with Stan"
+            f" {toolchain().version} (Carpenter et al. 2017), through stanmake {__version__},"
+            " Snakemake (Mölder et al. 2021) and ArviZ (Kumar et al. 2019)."
         ),
-        (
-            f"We ran {counted(fit.chains, 'chain')} of the No-U-Turn sampler, each with"
-            f" {fit.tuning.warmup:,} warm-up and {fit.tuning.draws:,} kept iterations and a target"
-            f" acceptance rate of {fit.tuning.adapt_delta}."
-        ),
-        (
-            f"There were {diagnosis.divergences or 'no'} divergent transitions, the largest"
-            f" rank-normalised R-hat was {diagnosis.max_r_hat:.3f}, and the smallest bulk and tail"
-            f" effective sample sizes were {diagnosis.min_ess_bulk:,.0f} and"
-            f" {diagnosis.min_ess_tail:,.0f} (Vehtari et al. 2021)."
-        ),
-        (
-            f"We report posterior means with {percent(study.settings.interval)} equal-tailed"
-            " intervals."
-        ),
+        *methods_models.models(study),
+        *methods_models.priors(study),
+        *_sampling(results),
+        *_summaries(results),
+        *_cross_validation(results),
+        *_fit_to_data(results),
+        *_priors_and_variants(results),
+        *_requested_checks(results),
     ]
-    if failed := results.failed:
-        sentences.append(f"The sampler failed for {listing(failed)}; those results are not valid.")
-    if scored_models(study):
-        sentences += _cross_validation(results)
-    checks = results.checks(main.name)
-    if checks.predictive:
-        sentences.append("We checked the fit against data simulated from the posterior.")
-    if checks.r_squared is not None:
-        sentences.append("R² follows Gelman et al. 2019.")
-    if len(checks.power_scaling):
-        sentences.append(
-            "We assessed sensitivity to the priors by power-scaling (Kallioinen et al. 2024)."
-        )
-    if study.variants:
-        sentences.append(
-            f"We also refitted under {counted(len(study.variants), 'variant')}"
-            f" ({listing((v.changes for v in study.variants), 8, 200)})."
-        )
-    if study.settings.calibrate and not results.calibration().why_skipped:
-        sentences.append(
-            "We ran simulation-based calibration (Talts et al. 2018) on"
-            f" {study.settings.calibrate.simulations} simulated data sets."
-        )
-    paragraph = " ".join(sentences)
-    return paragraph, [text for key, text in REFERENCES.items() if key in paragraph]
+    paragraph = " ".join(filter(None, sentences))
+    return paragraph, [text for key, text in sorted(REFERENCES.items()) if key in paragraph]
 
 
-def _cross_validation(results: Results) -> list[str]:
+def _run(fit: Fit) -> str:
+    tuning = fit.tuning
+    return (
+        f"{counted(fit.chains, 'chain')} of {tuning.warmup:,} warm-up and {tuning.draws:,} kept"
+        f" iterations (target acceptance rate {tuning.adapt_delta}, maximum tree depth"
+        f" {tuning.max_treedepth}, seed {tuning.seed})"
+    )
+
+
+def _sampling(results: Results) -> Iterator[str]:
+    fits = {name: results.fit(name) for name in results.study.fits}
+    runs: dict[str, list[str]] = {}
+    for name, fit in fits.items():
+        runs.setdefault(_run(fit), []).append(name)
+    each = [
+        f"{run} for {spelled_out(names)}" if len(runs) > 1 else run for run, names in runs.items()
+    ]
+    yield f"We ran the No-U-Turn sampler with {spelled_out(each, len(each), '; ')}."
+    for name, fit in fits.items():
+        if fit.remedies:
+            yield (
+                f"A first run of {name} fell short of the convergence checks, and was repeated with"
+                f" {'; then '.join(fit.remedies)}."
+            )
+    failed = results.failed
+    for name in failed:
+        faults = spelled_out(fits[name].diagnosis.faults())
+        yield f"The sampler failed for {name} ({faults}), so its results are not valid."
+    if sound := [fit for name, fit in fits.items() if name not in failed]:
+        scope = {1: "There", 2: "In both fits, there"}.get(len(fits), "In all fits, there")
+        scope = "Otherwise there" if failed else scope
+        yield (
+            f"{scope} were no divergent transitions, rank-normalised R-hat"
+            f" was at most {largest_r_hat(sound)}, and bulk and tail effective sample sizes were at"
+            f" least {least_ess(sound)} (Vehtari et al. 2021)."
+        )
+
+
+def _summaries(results: Results) -> Iterator[str]:
+    study = results.study
+    yield f"We report posterior medians with {study.interval.words}s."
+    yield effect_findings.methods_sentence(results)
+
+
+def _cross_validation(results: Results) -> Iterator[str]:
+    if not scored_models(results.study):
+        return
     table = results.table("comparison")
-    most = table.groupby("method")["refits"].max()
-    sentences = [
-        "We estimated predictive accuracy by Pareto-smoothed importance-sampling leave-one-out"
-        " cross-validation (Vehtari et al. 2017)."
-    ]
-    if most["loo"]:
-        sentences.append(
-            f"Where that approximation was in doubt (up to {counted(most['loo'], 'observation')} a"
-            " model), we refitted without the observation and found its predictive density by"
-            " bridge sampling (Meng and Wong 1996)."
+    by_method = dict(list(table.groupby("method")))
+    loo = by_method["loo"]
+    which = f" of {spelled_out(loo['model'])}" if len(loo) < len(results.study.models) else ""
+    yield (
+        f"We estimated the predictive accuracy{which} by Pareto-smoothed importance-sampling"
+        " leave-one-out cross-validation (Vehtari et al. 2017)."
+    )
+    if refits := _rows_by_model(results, loo, "refits"):
+        yield (
+            f"Where that approximation was in doubt ({refits}), we refitted without the row and"
+            " found its predictive density by bridge sampling (Meng and Wong 1996)."
         )
-    if "kfold" in most:
-        sentences.append(f"We also used {most['kfold']}-fold cross-validation.")
-    if "group" in most:
-        sentences.append(f"We also left out each {results.study.settings.compare.group} in turn.")
-    if table["model"].nunique() > 1:
-        sentences.append("Model weights are from stacking (Yao et al. 2018).")
-    return sentences
+    if "kfold" in by_method:
+        folds = by_method["kfold"]["refits"].max()
+        yield f"We also used {folds}-fold cross-validation."
+    if "group" in by_method:
+        yield f"We also left out each {results.study.settings.compare.group} in turn."
+    for method, part in by_method.items():
+        if doubted := _rows_by_model(results, part, "unreliable"):
+            yield f"Scores by {METHODS[str(method)]} stayed unreliable for {doubted}."
+    if table.groupby(["method", "set"]).size().max() > 1:
+        yield "Model weights are from stacking (Yao et al. 2018)."
+
+
+def _rows_by_model(results: Results, part: pd.DataFrame, column: str) -> str:
+    counts = [(name, n) for name, n in zip(part["model"], part[column], strict=True) if n]
+    is_alone = len(results.study.models) == 1
+    return spelled_out(
+        counted(n, "row") + ("" if is_alone else f" of {name}") for name, n in counts
+    )
+
+
+def _fit_to_data(results: Results) -> Iterator[str]:
+    checks = results.checks(results.study.main.name)
+    if checks.predictive:
+        yield "We checked the fit against data simulated from the posterior."
+    if checks.r_squared is not None:
+        yield "R² follows Gelman et al. 2019."
+
+
+def _priors_and_variants(results: Results) -> Iterator[str]:
+    study = results.study
+    findings = [*model_findings(study), *prior_findings.priors(results)]
+
+    def subjects(kind: str) -> str:
+        own = (finding for finding in findings if finding.kind == kind)
+        return spelled_out(f.subject + (f" in {f.fit}" if len(study.fits) > 1 else "") for f in own)
+
+    if separated := subjects("separation"):
+        yield f"The response was separated by {separated}, so the prior bounds that effect."
+    if unidentified := subjects("unidentified"):
+        yield f"The design did not identify {unidentified}."
+    if not results.prior_check(study.main.name).why_skipped:
+        yield "We simulated data from the priors, as a prior predictive check."
+    sound = [fit.name for fit in study.models if fit.name not in results.failed]
+    if scaled := [name for name in sound if len(results.checks(name).power_scaling)]:
+        which = f" of {spelled_out(scaled)}" if len(scaled) < len(study.models) else ""
+        conflicts, weak = subjects("prior_conflict"), subjects("weak_data")
+        outcome = f"the prior pulled against the data for {conflicts}"
+        outcome = outcome if conflicts else "no prior conflicted with the data"
+        outcome += f", and the prior did much of the data's work for {weak}" if weak else ""
+        yield (
+            f"We checked the priors{which} by power-scaling (Kallioinen et al. 2024) and against"
+            f" their posteriors: {outcome}."
+        )
+    for variant in study.variants:
+        yield f"We refitted {variant.base} with {variant.changes}, {outcome_of(results, variant)}."
+
+
+def _requested_checks(results: Results) -> Iterator[str]:
+    settings = results.study.settings
+    if settings.calibrate and not results.calibration().why_skipped:
+        table, unsound = results.table("calibration"), results.calibration().unsound
+        outcome = "every parameter passed"
+        if failed := list(table["parameter"][table["verdict"] == "failed"]):
+            outcome = f"it failed for {spelled_out(failed)}"
+        elif not len(table) or (table["verdict"] == "unreliable").any():
+            outcome = "it gave no verdict"
+        lost = f", of which {unsound:,} could not be fitted soundly" if unsound else ""
+        yield (
+            "We ran simulation-based calibration (Talts et al. 2018) on"
+            f" {settings.calibrate.simulations:,} simulated data sets{lost}: {outcome}."
+        )
+    if tests := [f"{test.value} by {test.by}" for test in settings.tests.values()]:
+        yield (
+            f"We compared {spelled_out(dict.fromkeys(tests))} with Welch's t test and the Wilcoxon"
+            " rank-sum test."
+        )
 
 
 @cache

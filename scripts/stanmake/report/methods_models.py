@@ -1,0 +1,130 @@
+"""The methods paragraph's sentences on the data, the models and their priors."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+from stanmake.analysis.study import FitPlan, Study
+from stanmake.errors import counted
+from stanmake.models.base import PriorRow
+from stanmake.report.wording import rows_left_out
+
+MOST_SPELLED = 12
+
+
+def spelled_out(items: Iterable[object], most: int = MOST_SPELLED, separator: str = ", ") -> str:
+    """As a list in prose, with nothing cut short."""
+    texts = [str(item) for item in items]
+    if len(texts) > most + 1:
+        texts[most:] = [f"{len(texts) - most:,} more"]
+    last = " and " if separator == ", " else f"{separator}and "
+    return last.join(filter(None, [separator.join(texts[:-1]), *texts[-1:]]))
+
+
+def data(study: Study) -> Iterator[str]:
+    if not (source := study.provenance):
+        return
+    yield f"We read {counted(source.steps[0][1], 'row')} from {source.source}."
+    yield from source.notes
+    steps = [
+        words if after == before else f"{words} (leaving {counted(after, 'row')})"
+        for (_, before), (words, after) in pairwise(source.steps)
+    ]
+    if steps:
+        yield f"We prepared them by {'; then '.join(steps)}."
+    if study.subset:
+        columns, rows = spelled_out(study.settings.for_each), len(study.table) + study.left_out
+        yield f"This analysis is of the {counted(rows, 'row')} with {columns} {study.subset}."
+    if left_out := rows_left_out(study):
+        yield left_out
+
+
+def models(study: Study) -> Iterator[str]:
+    main, *others = study.models
+    yield f"The {'main model, ' + main.name + ',' if others else 'model'} was {_described(main)}."
+    yield from _coding(main)
+    yield from main.model.readings
+    if others:
+        described = (f"{fit.name}, {_described(fit, main)}" for fit in others)
+        were = "models were" if len(others) > 1 else "model was"
+        yield f"The other {were} {spelled_out(described, len(others), '; ')}."
+
+
+def _described(fit: FitPlan, main: FitPlan | None = None) -> str:
+    """Beside a main model, only what differs from it."""
+    model = fit.model
+    if not model.family:
+        inputs = fit.settings.inputs
+        if isinstance(inputs, dict):
+            inputs = spelled_out(f"{name} = {v}" for name, v in inputs.items() if len(str(v)) < 60)
+        return f"the Stan program {fit.settings.stan}" + (f", with {inputs}" if inputs else "")
+    text = model.summary
+    links = model.outline.modelled
+    if not main or (model.family, links) != (main.model.family, main.model.outline.modelled):
+        (_, link), *further = links.items()
+        words = [f"the {link} link", *(f"the {own} link for {name}" for name, own in further)]
+        text += f", with {spelled_out([f'the {model.family} family', *words])}"
+    if main and fit.settings.center != main.settings.center:
+        text += f", with {_centres(fit) or 'nothing centred'}"
+    return text
+
+
+def _centres(fit: FitPlan) -> str:
+    used = {column.name.casefold() for column in fit.model.outline.columns}
+    centres = fit.settings.center.items()
+    return spelled_out(
+        f"{name} centred at {v:.15g}" for name, v in centres if name.casefold() in used
+    )
+
+
+def _coding(fit: FitPlan) -> Iterator[str]:
+    outline = fit.model.outline
+    if event := outline.expected.event:
+        yield f"It modelled the probability that {fit.model.response_name} is {event}."
+    if outline.outcomes:
+        yield f"The response's levels were {spelled_out(outline.outcomes, 30)}, in that order."
+    if centres := _centres(fit):
+        yield f"We used {centres}."
+    if bases := [f"{c.levels[0]} for {c.name}" for c in outline.columns if c.is_category]:
+        yield f"The base level was {spelled_out(bases)}."
+    if groups := [f"{len(g.levels):,} levels of {g.name}" for g in outline.groupings]:
+        yield f"Group effects were normal, over {spelled_out(groups)}."
+
+
+def priors(study: Study) -> Iterator[str]:
+    main, *others = study.models
+    stated = main.model.prior_rows()
+    if stated:
+        yield f"The priors{f' of {main.name}' if others else ''} were {_by_prior(stated)}."
+    for fit in others:
+        if new := [row for row in fit.model.prior_rows() if row not in stated]:
+            yield f"Those of {fit.name}, where new or different, were {_by_prior(new)}."
+    if programs := [fit.name for fit in study.models if not fit.model.family]:
+        whose = f" of {spelled_out(programs)}" if others else ""
+        yield f"The priors{whose} are stated in the program."
+    rows = [row for fit in study.models for row in fit.model.prior_rows()]
+    if defaults := dict.fromkeys(row.parameter for row in rows if row.source == "default"):
+        are_all = all(row.source == "default" for row in rows)
+        which = "These" if are_all and not programs else f"Those on {spelled_out(defaults)}"
+        text = f"{which} were stanmake's weakly informative defaults"
+        scaled = dict.fromkeys(name for fit in study.models for name in fit.model.scaled_priors())
+        if scaled:
+            own = (
+                "which"
+                if scaled.keys() == defaults.keys()
+                else f"and those on {spelled_out(scaled)}"
+            )
+            text += f", {own} were located or scaled from the observed response"
+        yield f"{text}."
+
+
+def _by_prior(rows: list[PriorRow]) -> str:
+    alike: dict[tuple[str, str], list[str]] = {}
+    for row in rows:
+        alike.setdefault((row.prior, row.applies_to), []).append(row.parameter)
+    parts = [
+        f"{prior} for {spelled_out(names)}" + (f" (on {basis})" if basis else "")
+        for (prior, basis), names in alike.items()
+    ]
+    if len(parts) > 2 * MOST_SPELLED:
+        return f"as priors.csv lists them, such as {spelled_out(parts[:3], separator='; ')}"
+    return spelled_out(parts, len(parts), "; ")

@@ -1,10 +1,10 @@
 """The one interface behind which formula models and users' programs stand."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +18,17 @@ Draws = dict[str, np.ndarray]
 StanData = dict[str, Any]
 # Whose effects a prediction has: see Model.predict.
 Groups = Literal["observed", "typical", "new", "averaged"]
+# Keys of a model in a study file, with new values.
+Edit = dict[str, Any]
+# What an edit is to allow for: in the mean or in the spread, by some columns; or in the family.
+MeanChange = Literal[
+    "term", "category", "bend", "wiggle", "drift", "interaction", "group", "group_slope"
+]
+SpreadChange = Literal["spread", "curved_spread", "group_spread"]
+ShapeChange = Literal["heavier_tails", "right_skew", "left_skew", "more_zeros", "fewer_zeros"]
+Change = (
+    MeanChange | SpreadChange | ShapeChange | Literal["more_spread", "less_spread", "other_link"]
+)
 CELLS_AT_ONCE = 250_000
 
 
@@ -186,6 +197,21 @@ class Observations:
     errors: np.ndarray | None = None
 
 
+class Tails(NamedTuple):
+    """For each row, the chance of a response below the one seen, above it, and of exactly zero."""
+
+    below: np.ndarray
+    above: np.ndarray
+    zero: np.ndarray
+
+    @classmethod
+    def averaged(cls, by_draw: Iterable[np.ndarray], weights: np.ndarray) -> Self:
+        with np.errstate(invalid="ignore"):
+            return cls(
+                *((weights * chance).sum(axis=1) / weights.sum(axis=1) for chance in by_draw)
+            )
+
+
 class Model(ABC):
     """A model with its rows. What needs `can_predict` is empty, or refused, without it."""
 
@@ -219,10 +245,26 @@ class Model(ABC):
     advice_on_divergences = "firmer priors on the standard deviations, or fewer group-level terms"
     can_predict = False
     outline = Outline()
+    # The table's columns that it explains the response by, apart from groupings.
+    covariates: tuple[str, ...] = ()
+    # Whether it has weights that are not whole numbers, and so do not count observations.
+    has_other_weights = False
+    # Whether `tails` rests on a distribution function, so that a few draws will do.
+    has_exact_tails = False
+
+    @property
+    def copies(self) -> np.ndarray:
+        """How many observations each row stands for: one, except in a frequency table."""
+        return np.ones(self.rows, dtype=int)
+
+    @property
+    def has_own_effect(self) -> np.ndarray:
+        """Which rows have an effect that no other observation informs."""
+        return np.zeros(self.rows, dtype=bool)
 
     @abstractmethod
     def stan_data(self, keep: np.ndarray | None = None, other_form: bool = False) -> StanData:
-        """Stan's inputs for the marked rows, with all else fixed on the full table."""
+        """Stan's inputs for `keep` copies of each row, with all else fixed on the full table."""
 
     @abstractmethod
     def variables(self, draws: Draws) -> list[Variable]: ...
@@ -234,6 +276,32 @@ class Model(ABC):
     @abstractmethod
     def log_lik(self, draws: Draws, rows: np.ndarray) -> np.ndarray:
         """Rows by draws, on the scale of the response as it stands in the table."""
+
+    def left_out_log_lik(
+        self, draws: Draws, rows: np.ndarray, kept: np.ndarray | None = None
+    ) -> np.ndarray:
+        """As `log_lik`, for one observation of each row, and with its own effects integrated out.
+
+        If the draws are of a refit, `kept` holds the copies of each row that it was given.
+        """
+        return self.log_lik(draws, rows)
+
+    def joint_log_lik(self, draws: Draws, rows: np.ndarray, copies: np.ndarray) -> np.ndarray:
+        """For each draw, the log density of so many observations of these rows, given all others.
+
+        Effects that rest on them are integrated out, as far as the model can.
+        """
+        return np.sum([self.log_lik(draws, b).sum(axis=0) for b in row_blocks(rows, draws)], axis=0)
+
+    def tails(
+        self, draws: Draws, rows: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> Tails | None:
+        """Those of `left_out_log_lik`'s distribution, given each row's weights on the draws."""
+        return None
+
+    def edits(self, change: Change, columns: Sequence[str] = ()) -> Iterator[Edit]:
+        """Ways to make a change, the best first. They may not suit the data: build them to see."""
+        return iter(())
 
     @abstractmethod
     def log_prior(self, draws: Draws) -> np.ndarray: ...

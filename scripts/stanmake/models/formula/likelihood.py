@@ -26,6 +26,28 @@ def log_likelihood(family: Family, rows: Rows, values: Values) -> np.ndarray:
     return result
 
 
+def tail_chances(family: Family, rows: Rows, values: Values) -> list[np.ndarray]:
+    """The chances of a response below each row's (or its censored range), above it, and of zero."""
+    y, has_steps = rows["y"][:, None], family.support.discrete
+    with np.errstate(all="ignore"):
+        below = upto = family.at_most(y, values)
+        zero = np.zeros_like(upto)
+        if has_steps or family.atoms:
+            is_step = has_steps | np.isin(y, family.atoms)
+            below = upto - np.where(is_step, np.exp(family.log_density(y, values)), 0)
+            if not family.is_ordinal:
+                zero = np.exp(family.log_density(np.zeros_like(y), values))
+        if "censored" in rows:
+            low, high = (family.at_most(end, values) for end in ends(rows, "censor"))
+            censored = rows["censored"][:, None]
+            below, upto = np.where(censored, low, below), np.where(censored, high, upto)
+        if "cut_low" in rows:
+            start, end = (family.at_most(limit, values) for limit in ends(rows, "cut"))
+            below, upto = ((np.clip(p, start, end) - start) / (end - start) for p in (below, upto))
+            zero = np.where(rows["cut_low"][:, None] < 0, zero / (end - start), 0)
+    return [below.clip(0, 1), (1 - upto).clip(0, 1), zero]
+
+
 def simulate(
     family: Family, rows: Rows, values: Values, rng: np.random.Generator, within: str = "cut"
 ) -> np.ndarray:

@@ -1,7 +1,8 @@
 """A formula model, behind the interface that all models share."""
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,20 +11,25 @@ from stanmake.data.table import Table
 from stanmake.files import digest
 from stanmake.models.base import (
     Abilities,
+    Change,
     Draws,
+    Edit,
     Groups,
     Model,
     Node,
     Observations,
     PriorRow,
     StanData,
+    Tails,
     Variable,
     thinned,
 )
 from stanmake.models.evidence import Caution, PriorPart
 from stanmake.models.formula import cautions, components, describe, prior_parts, saving
 from stanmake.models.formula.condense import first_condensing, sampled_rows
+from stanmake.models.formula.edits import edits
 from stanmake.models.formula.learning import learn_structure
+from stanmake.models.formula.left_out import LeftOut
 from stanmake.models.formula.likelihood import log_likelihood, simulate
 from stanmake.models.formula.outline import outline
 from stanmake.models.formula.prediction import predict
@@ -42,6 +48,7 @@ class FormulaModel(Model):
     can = Abilities()
     can_predict = True
     draws_own_priors = True
+    has_exact_tails = True
 
     def __init__(
         self,
@@ -55,7 +62,8 @@ class FormulaModel(Model):
         structure, self.table_rows = learn_structure(fit, table, whole, matrices, book)
         response, rows = structure.response, self.table_rows.response
         self.structure, self.rows, self.fitted = structure, len(table), fitted
-        self.summary = "; ".join(fit.settings.formula or [])
+        self.formulas = fit.settings.formula or []
+        self.summary = "; ".join(self.formulas)
         self.family = structure.family.name
         self.readings = response.notes
         self.notes = (*response.notes, *(note for term in structure.terms for note in term.notes))
@@ -64,6 +72,8 @@ class FormulaModel(Model):
         self.is_discrete = structure.family.support.discrete
         self.categories = response.levels
         self.outline = outline(structure, table, whole, fit.settings, rows["raw"])
+        self.covariates = tuple(column.name for column in self.outline.columns)
+        self.has_other_weights = "weights" in rows and bool((rows["weights"] % 1).any())
         self.has_other_parameterisation = bool(structure.groups)
         self.scoring, self.log_jacobian = read_scoring(response, rows)
         self.condensing = first_condensing(structure, self.table_rows, fitted)
@@ -79,11 +89,31 @@ class FormulaModel(Model):
             [[a for a in vars(t).values() if isinstance(a, np.ndarray)] for t in structure.terms],
         )
 
+    @cached_property
+    def copies(self) -> np.ndarray:
+        weights = self.table_rows.response.get("weights", np.ones(self.rows))
+        return (weights > 0 if self.has_other_weights else weights).astype(int)
+
+    @cached_property
+    def _left_out(self) -> LeftOut:
+        counts = "weights" in self.table_rows.response and not self.has_other_weights
+        return LeftOut(
+            self.structure, self.table_rows, np.where(self.fitted, self.copies, 0), counts
+        )
+
+    @property
+    def has_own_effect(self) -> np.ndarray:
+        return self._left_out.has_own_effect
+
     def stan_data(self, keep: np.ndarray | None = None, other_form: bool = False) -> StanData:
         sampled = self.condensing.rows if keep is None else None
         if sampled is None:
-            chosen = self.fitted if keep is None else self.fitted & keep
-            sampled = sampled_rows(self.structure, self.table_rows, chosen, self.condensing)
+            rows, chosen = self.table_rows, self.fitted
+            if keep is not None:
+                chosen = chosen & (keep > 0)
+                if keep.dtype != bool and self._left_out.is_frequency_table:
+                    rows = TableRows(rows.response | {"weights": keep.astype(float)}, rows.terms)
+            sampled = sampled_rows(self.structure, rows, chosen, self.condensing)
         return stan_data(self.structure, self.pieces, sampled, other_form)
 
     def variables(self, draws: Draws) -> list[Variable]:
@@ -101,6 +131,35 @@ class FormulaModel(Model):
         with np.errstate(all="ignore"):
             result = log_likelihood(structure.family, part.response, structure.values(part, draws))
         return result if self.log_jacobian is None else result + self.log_jacobian[rows, None]
+
+    def left_out_log_lik(
+        self, draws: Draws, rows: np.ndarray, kept: np.ndarray | None = None
+    ) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            result = self._left_out.log_lik(draws, rows, kept)
+        return result if self.log_jacobian is None else result + self._jacobians(rows)[:, None]
+
+    def joint_log_lik(self, draws: Draws, rows: np.ndarray, copies: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            result = self._left_out.joint_log_lik(draws, rows, copies)
+        return result if self.log_jacobian is None else result + self._jacobians(rows) @ copies
+
+    def _jacobians(self, rows: np.ndarray) -> np.ndarray:
+        """For one observation of each row."""
+        assert self.log_jacobian is not None
+        return self.log_jacobian[rows] / self.copies[rows].clip(1)
+
+    def tails(
+        self, draws: Draws, rows: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> Tails:
+        with np.errstate(all="ignore"):
+            found = self._left_out.tails(draws, rows, weights, rng)
+            low, high = self.structure.response.original(np.array([0.25, 0.5]))
+        # A response such as 10 - y runs against its column.
+        return found if low < high else Tails(found.above, found.below, found.zero)
+
+    def edits(self, change: Change, columns: Sequence[str] = ()) -> Iterator[Edit]:
+        return edits(self.structure, self.formulas, change, columns)
 
     def log_prior(self, draws: Draws) -> np.ndarray:
         """Without the group effects' density, which belongs to the model's structure."""
@@ -131,6 +190,7 @@ class FormulaModel(Model):
         other.table_rows = TableRows(
             self.table_rows.response | {"y": values}, self.table_rows.terms
         )
+        vars(other).pop("_left_out", None)
         other.condensing = self.condensing.for_other_rows()
         return other
 

@@ -98,13 +98,15 @@ class Structure:
     def values(self, rows: TableRows, draws: Draws) -> Values:
         """The family's arguments in some of the table's rows."""
         parts = self.layout.split(draws)
-        etas = {
+        return self.values_from(rows.response, self.etas(rows, parts), parts)
+
+    def etas(self, rows: TableRows, parts: Parts) -> Etas:
+        return {
             predictor.target: added(
                 t.contribution(rows.terms[t.key], parts) for t in predictor.terms
             )
             for predictor in self.predictors
         }
-        return self.values_from(rows.response, etas, parts)
 
     def values_from(self, rows: Rows, etas: Etas, parts: Parts) -> Values:
         others = {p.target: LINKS[p.link].inverse(etas[p.target]) for p in self.predictors[1:]}

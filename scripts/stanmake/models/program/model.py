@@ -10,7 +10,17 @@ from stanmake.data.levels import encode
 from stanmake.data.table import Table
 from stanmake.errors import UserError, at, suggest
 from stanmake.files import digest
-from stanmake.models.base import Abilities, Draws, Model, Node, Program, Scoring, StanData, Variable
+from stanmake.models.base import (
+    Abilities,
+    Draws,
+    Model,
+    Node,
+    Program,
+    Scoring,
+    StanData,
+    Tails,
+    Variable,
+)
 from stanmake.models.program.graph import FACTOR, program_graph, with_densities
 from stanmake.models.program.inputs import Inputs
 from stanmake.models.program.stanc import Source
@@ -29,7 +39,9 @@ BOUNDED = ("LowerUpper", "Simplex", "UnitVector", "CholeskyCorr", "Correlation")
 class ProgramModel(Model):
     advice_on_divergences = f"a non-centred form of the program, {Model.advice_on_divergences}"
 
-    def __init__(self, fit: FitSettings, source: Source, inputs: Inputs, table: Table) -> None:
+    def __init__(
+        self, fit: FitSettings, source: Source, inputs: Inputs, table: Table, columns: list[str]
+    ) -> None:
         self.names = names = fit.settings.names
         self.file, self.text = str(fit.settings.stan), source.text
         self.summary = self.file
@@ -54,6 +66,7 @@ class ProgramModel(Model):
         self.flat = self._flat_parameters(with_densities(tree), declared)
         with at(fit.locate("response") if fit.settings.response else fit.locate("stan")):
             self._find_response(fit.settings.response, table)
+        self.covariates = tuple(name for name in columns if name != self.response_name)
         in_fit = declared[names.in_fit].shape(known) if self.can.in_fit else None
         self._count_rows(table, in_fit)
         self.fitted = np.ones(self.rows, dtype=bool)
@@ -182,6 +195,23 @@ class ProgramModel(Model):
 
     def observed(self, draws: Draws, rng: np.random.Generator) -> np.ndarray | None:
         return self.response_values
+
+    def tails(
+        self, draws: Draws, rows: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> Tails | None:
+        if not self.can.y_rep or self.response_values is None:
+            return None
+        replicates, y = self.replicate(draws, rows, rng), self.response_values[rows, None]
+        below, above, zero = Tails.averaged(
+            [replicates < y, replicates > y, replicates == 0], weights
+        )
+        # Counting the value itself as one more draw keeps the result off 0 and 1.
+        own = weights.max(axis=1) / weights.sum(axis=1)
+        # Past all replicates, density times distance still bounds any tail that has a mean.
+        density = (weights * np.exp(self.log_lik(draws, rows))).sum(axis=1) / weights.sum(axis=1)
+        bound = density * np.abs(y - replicates).mean(axis=1)
+        own = np.where(np.maximum(below, above) > 1 - 1e-12, np.fmin(own, bound), own)
+        return Tails(below / (1 + own), above / (1 + own), zero)
 
     def with_response(self, values: np.ndarray) -> "ProgramModel":
         other = copy.copy(self)

@@ -95,6 +95,10 @@ class Family:
     def log_density(self, y: np.ndarray, v: Values) -> np.ndarray:
         raise NotImplementedError
 
+    def at_most(self, y: np.ndarray, v: Values) -> np.ndarray:
+        """The distribution function."""
+        raise NotImplementedError
+
     def draw(self, v: Values, rng: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
 
@@ -133,6 +137,9 @@ class LimitableFamily(Family):
     def scipy(self, v: Values) -> tuple[str, tuple[Any, ...]]:
         """The name and arguments of the same distribution in scipy.stats."""
         raise NotImplementedError
+
+    def at_most(self, y: np.ndarray, v: Values) -> np.ndarray:
+        return self.call("cdf", y, v)
 
     def mean_below(self, limit: np.ndarray, v: Values) -> np.ndarray:
         """The expectation of y where y <= limit, and of zero elsewhere."""

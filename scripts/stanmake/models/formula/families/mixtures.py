@@ -40,6 +40,10 @@ class _Mixture(Family):
     def ones(self, v: Values) -> np.ndarray | float:
         return 0.0
 
+    def at_most(self, y: np.ndarray, v: Values) -> np.ndarray:
+        above = self.base_share(v) * self.base.call("sf", y, v)
+        return 1 - above - np.where(y < 1, self.ones(v), 0)
+
     def mean(self, v: Values) -> np.ndarray:
         return self.base_share(v) * self.base.mean(v) + self.ones(v)
 

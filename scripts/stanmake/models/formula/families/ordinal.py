@@ -27,6 +27,10 @@ class Cumulative(Family):
         below = LINKS[v.link].inverse
         return np.log(np.abs(below(side * high) - below(side * low)))
 
+    def at_most(self, y: np.ndarray, v: Values) -> np.ndarray:
+        cuts = np.concatenate([v.steps[:, 0], np.full_like(v.steps[:1, 0], np.inf)])
+        return LINKS[v.link].inverse(cuts[y[:, 0].astype(int) - 1] - v.eta)
+
     def draw(self, v: Values, rng: np.random.Generator) -> np.ndarray:
         latent = v.eta + LINKS[v.link].forward(rng.random(v.eta.shape))
         return 1.0 + (latent > v.steps).sum(axis=0)

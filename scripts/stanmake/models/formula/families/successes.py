@@ -9,6 +9,8 @@ from stanmake.models.formula.families.base import COUNTS, Family, LimitableFamil
 from stanmake.models.formula.families.continuous import PHI, beta_shapes
 from stanmake.models.formula.links import LINKS, UNIT_LINKS
 
+MOST_TERMS = 100
+
 
 def _log_choose(trials: np.ndarray, y: np.ndarray) -> np.ndarray:
     return -special.betaln(y + 1, trials - y + 1) - np.log1p(trials)
@@ -27,6 +29,9 @@ class Bernoulli(Family):
     def log_density(self, y: np.ndarray, v: Values) -> np.ndarray:
         symmetric = LINKS[v.link].log_inverse
         return symmetric((2 * y - 1) * v.eta) if symmetric else np.where(y, v.log_mu, v.log1m_mu)
+
+    def at_most(self, y: np.ndarray, v: Values) -> np.ndarray:
+        return np.where(y < 1, np.exp(v.log1m_mu), 1)
 
     def draw(self, v: Values, rng: np.random.Generator) -> np.ndarray:
         return (rng.random(v.eta.shape) < v.mu).astype(float)
@@ -69,6 +74,27 @@ class BetaBinomial(Family):
         a, b = beta_shapes(v)
         ratio = special.betaln(a + y, b + (v.trials - y)) - special.betaln(a, b)
         return _log_choose(v.trials, y) + ratio
+
+    def at_most(self, y: np.ndarray, v: Values) -> np.ndarray:
+        """By summing the shorter tail; where both are long, from a beta with the same moments."""
+        n, (a, b) = np.broadcast_to(v.trials, y.shape), beta_shapes(v)
+        from_top = y >= n / 2
+        terms = np.where(from_top, n - y, y + 1)
+        is_long = terms > MOST_TERMS
+        near, far = np.where(from_top, b, a), np.where(from_top, a, b)
+        log_term = special.betaln(near, far + n) - special.betaln(near, far)
+        total = np.zeros_like(log_term)
+        for k in range(int(terms[~is_long].max(initial=0))):
+            rows = ((k < terms) & ~is_long)[:, 0]
+            total[rows] += np.exp(log_term[rows])
+            left = n[rows] - k
+            log_term[rows] += np.log(left * (near[rows] + k) / ((k + 1) * (far[rows] + left - 1)))
+        result = np.where(from_top, 1 - total, total)
+        if is_long.any():
+            shrink = (n - 1) / (v.phi + n)
+            smooth = special.betainc(a * shrink, b * shrink, (y + 0.5) / n)
+            result = np.where(is_long, smooth, result)
+        return result
 
     def draw(self, v: Values, rng: np.random.Generator) -> np.ndarray:
         return rng.binomial(v.trials.astype(int), rng.beta(*beta_shapes(v))).astype(float)

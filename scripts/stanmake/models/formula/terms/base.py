@@ -191,6 +191,22 @@ class Term:
         """What it adds to its linear predictor in some of the table's rows, by draws."""
         return 0.0
 
+    @property
+    def has_leeway(self) -> bool:
+        """Whether the effects of its rows' `level` are normal, and so can be integrated out."""
+        return False
+
+    @property
+    def has_related_levels(self) -> bool:
+        return False
+
+    def leeway(self, rows: Rows, parts: Parts) -> tuple[np.ndarray, np.ndarray]:
+        """Its contribution less the mean that it would have if no response of that level were seen.
+
+        And that difference's loadings on standard normal effects, as effects by rows by draws.
+        """
+        raise NotImplementedError
+
     def predict(self, table: Table, parts: Parts, choice: GroupChoice) -> np.ndarray | float:
         """The same for any rows."""
         return 0.0

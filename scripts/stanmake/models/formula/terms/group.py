@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -141,6 +141,31 @@ class Group(Term):
 
     def contribution(self, rows: Rows, parts: Parts) -> np.ndarray:
         return _shift(parts[self.key]["effects"], rows["level"], rows["slope"])
+
+    @property
+    def has_leeway(self) -> bool:
+        return self.root is None or len(self.blocks) == 1
+
+    @property
+    def has_related_levels(self) -> bool:
+        return self.root is not None
+
+    @cached_property
+    def _precision(self) -> np.ndarray:
+        assert self.root is not None
+        inverse = np.linalg.inv(self.root)
+        return inverse.T @ inverse
+
+    def leeway(self, rows: Rows, parts: Parts) -> tuple[np.ndarray, np.ndarray]:
+        own = parts[self.key]
+        if self.root is None:
+            loadings = np.einsum("rm,mks->krs", rows["slope"], self.covariance_root(own))
+            return self.contribution(rows, parts), loadings
+        # A related level is normal given all the others.
+        levels, index = np.unique(rows["level"][:, 0], return_inverse=True)
+        sharpness = self._precision[levels, levels][index, None]
+        excess = (self._precision[levels] @ own["effects"])[index] / sharpness
+        return rows["slope"] * excess, (rows["slope"] * own["scalars"] / np.sqrt(sharpness))[None]
 
     def predict(self, table: Table, parts: Parts, choice: GroupChoice) -> np.ndarray | float:
         own, groups = parts[self.key], choice.of(self.name)

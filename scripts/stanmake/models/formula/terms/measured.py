@@ -119,6 +119,19 @@ class Measured(Term):
         distance = parts[self.key]["latent"][row] - self.measured[row, None]
         return parts[self.owner]["coefficients"][self.column] * distance
 
+    @property
+    def has_leeway(self) -> bool:
+        return True
+
+    def leeway(self, rows: Rows, parts: Parts) -> tuple[np.ndarray, np.ndarray]:
+        """The measurement stays known when the response is left out."""
+        row, own = rows["level"][:, 0], parts[self.key]
+        (mean, sd), slope = own["scalars"], parts[self.owner]["coefficients"][self.column]
+        errors = self.errors[row, None]
+        trust = sd**2 / (sd**2 + errors**2)
+        expected = mean + trust * (self.measured[row, None] - mean)
+        return slope * (own["latent"][row] - expected), (slope * errors * np.sqrt(trust))[None]
+
     def stands_in(self) -> dict[str, str]:
         return {self.name: f"true {self.name}"}
 

@@ -1,0 +1,158 @@
+"""A model's formulas or family, changed to take in what its residuals show."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from stanmake.data.expressions import names_in
+from stanmake.data.nodes import Call, Node, function_name
+from stanmake.models.base import Change, Edit
+from stanmake.models.formula.structure import Structure
+from stanmake.models.formula.syntax import BARS, FormulaSyntax, read_formulas
+
+# For each change, the families to try in place of each.
+FAMILIES: dict[Change, dict[str, list[str]]] = {
+    "heavier_tails": {"gaussian": ["student"]},
+    "more_spread": {
+        "poisson": ["negbinomial"],
+        "binomial": ["beta_binomial"],
+        "hurdle_poisson": ["hurdle_negbinomial"],
+        "zero_inflated_poisson": ["zero_inflated_negbinomial"],
+    },
+    "less_spread": {"poisson": ["gaussian"], "negbinomial": ["gaussian"]},
+    "more_zeros": {
+        "poisson": ["zero_inflated_poisson"],
+        "negbinomial": ["zero_inflated_negbinomial"],
+        "gaussian": ["hurdle_lognormal"],
+        "student": ["hurdle_lognormal"],
+    },
+    "fewer_zeros": {
+        "poisson": ["hurdle_poisson"],
+        "negbinomial": ["hurdle_negbinomial"],
+        "zero_inflated_poisson": ["hurdle_poisson"],
+        "zero_inflated_negbinomial": ["hurdle_negbinomial"],
+    },
+    "right_skew": {
+        "gaussian": ["lognormal", "negbinomial", "hurdle_lognormal"],
+        "student": ["lognormal"],
+        "gamma": ["lognormal"],
+        "hurdle_gamma": ["hurdle_lognormal"],
+    },
+    "left_skew": {
+        "lognormal": ["gamma"],
+        "hurdle_lognormal": ["hurdle_gamma"],
+        "gaussian": ["beta"],
+    },
+}
+SPREADS = ("sigma", "shape", "phi")
+KEPT_CALLS = (*BARS, "offset", "me")
+
+
+def edits(
+    structure: Structure, texts: Sequence[str], change: Change, columns: Sequence[str]
+) -> Iterator[Edit]:
+    formulas = read_formulas(list(texts))
+    first, *others = [(_left(formula), _summands(formula.right)) for formula in formulas]
+    family, names = structure.family, [_quoted(column) for column in columns]
+
+    def written(*parts: tuple[str, list[Node | str]]) -> Edit:
+        return {"formula": [f"{left} ~ {_sum(summands)}" for left, summands in parts]}
+
+    # A family for the column as it stands would be of the wrong thing after a transformation.
+    is_plain = not (structure.response.scale and structure.response.scale.steps)
+    if is_plain or change == "heavier_tails":
+        yield from ({"family": name} for name in FAMILIES.get(change, {}).get(family.name, []))
+    if change == "heavier_tails" and family.name in ("lognormal", "gamma") and is_plain:
+        yield written((f"log({first[0]})", first[1])) | {"family": "student"}
+    elif change == "more_spread" and (known := formulas[0].additions.get("se")):
+        errors = known.bind("x", "sigma")["x"].typed
+        left = first[0].replace(known.typed, f"se({errors}, sigma = TRUE)")
+        if not structure.response.has_sigma:
+            yield written((left, first[1]), *others)
+    elif change == "other_link":
+        yield from ({"link": link} for link in family.links[:2] if link != structure.mean.link)
+    elif change in ("spread", "curved_spread", "group_spread") and names:
+        added = {
+            "spread": " + ".join(names),
+            "curved_spread": f"poly({names[0]}, 2)",
+            "group_spread": f"(1 | {names[0]})",
+        }[change]
+        for target in (p.name for p in family.parameters if p.name in SPREADS):
+            own = dict(others).get(target, [])
+            rest = [other for other in others if other[0] != target]
+            yield written(first, *rest, (target, [*_without(own, columns), added]))
+    else:
+        for summands in _means(first[1], change, columns):
+            yield written((first[0], summands), *others)
+
+
+def _means(
+    summands: list[Node | str], change: Change, columns: Sequence[str]
+) -> Iterator[list[Node | str]]:
+    names, alone = [_quoted(column) for column in columns], _without(summands, columns)
+    x, is_new = "".join(names[:1]), len(alone) == len(summands)
+    is_line = any(_text(summand) == x for summand in summands)
+    if change == "term" and is_new:
+        yield [*summands, x]
+    elif change == "category":
+        yield [*alone, f"factor({x})"]
+    elif change == "bend":
+        if is_line or is_new:
+            is_within = any(x in re.split(r"\s*\*\s*", _text(summand)) for summand in summands)
+            yield [*summands, f"I({x}^2)" if is_within else f"{x} + I({x}^2)"]
+    elif change == "wiggle" or (change == "drift" and len(names) == 1):
+        for freedom in (5, 3):
+            yield [*alone, f"ns({x}, df = {freedom})"]
+        yield [*summands, f"I({x}^2) + I({x}^3)"]
+    elif change == "drift":
+        yield [*alone, " * ".join(f"ns({name}, df = 3)" for name in names)]
+    elif change == "group":
+        yield [*summands, f"(1 | {x})"]
+    elif change == "interaction":
+        yield [*summands, ":".join(names)]
+    elif change == "group_slope":
+        plain = f"(1|{names[1]})".replace(" ", "")
+        kept = [s for s in summands if _text(s).replace(" ", "") != plain]
+        yield [*kept, f"({'1' if len(kept) < len(summands) else '0'} + {x} | {names[1]})"]
+
+
+def _left(formula: FormulaSyntax) -> str:
+    return formula.left_as_typed
+
+
+def _summands(node: Node) -> list[Node | str]:
+    found: list[Node | str] = []
+    while isinstance(node, Call) and node.function == "+" and len(node.arguments) == 2:
+        node, last = node.arguments
+        found.append(last)
+    return [node, *reversed(found)]
+
+
+def _text(summand: Node | str) -> str:
+    if isinstance(summand, str):
+        return summand
+    text = summand.typed or str(summand)
+    return f"({text})" if summand.bracketed and not text.startswith("(") else text
+
+
+def _sum(summands: list[Node | str]) -> str:
+    texts = [_text(summand) for summand in summands]
+    return " + ".join(texts[1:] if texts[0] == "1" and len(texts) > 1 else texts)
+
+
+def _without(summands: list[Node | str], columns: Sequence[str]) -> list[Node | str]:
+    """Less the terms of these columns alone."""
+    replaced = {column.casefold() for column in columns}
+
+    def is_replaced(summand: Node | str) -> bool:
+        if isinstance(summand, str) or function_name(summand) in KEPT_CALLS:
+            return False
+        names = {name.casefold() for name in names_in(summand)}
+        return len(names) == 1 and names <= replaced
+
+    return [summand for summand in summands if not is_replaced(summand)]
+
+
+def _quoted(name: str) -> str:
+    """A column, or a grouping such as site:plot."""
+    parts = name.split(":")
+    return ":".join(p if re.fullmatch(r"[^\W\d][\w.]*", p) else f"`{p}`" for p in parts)

@@ -1,0 +1,186 @@
+"""How a formula model predicts observations that are left out.
+
+An effect that only those observations inform is integrated out. Its draws would otherwise hold
+all that is known of them, and no reweighting could take that back (Vehtari et al. 2016).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from stanmake.models.base import CELLS_AT_ONCE, Draws, Tails, draw_count
+from stanmake.models.formula.families.base import Values
+from stanmake.models.formula.likelihood import log_likelihood, tail_chances
+from stanmake.models.formula.quadrature import MOST_EFFECTS, Integrand, log_integral
+from stanmake.models.formula.structure import Structure, TableRows
+from stanmake.models.formula.terms.base import Term
+
+# With more other rows than this, an effect is known well enough without those left out.
+MOST_COMPANIONS = 100
+# Tails are averaged over own effects out to this many sds.
+FARTHEST_EFFECT = 7
+
+
+@dataclass(frozen=True)
+class Shiftable:
+    """Some rows with some terms' effects at their means, ready to be given other effects."""
+
+    structure: Structure
+    rows: TableRows
+    draws: Draws
+    # Each term, and whether it counts in each row.
+    terms: list[tuple[Term, np.ndarray]]
+
+    @cached_property
+    def parts(self) -> dict[str, Draws]:
+        return self.structure.layout.split(self.draws)
+
+    @cached_property
+    def etas(self) -> dict[str, np.ndarray]:
+        return self.structure.etas(self.rows, self.parts)
+
+    @cached_property
+    def leeway(self) -> tuple[np.ndarray, np.ndarray]:
+        """What the effects add in the draws, and their loadings."""
+        excess, loadings = np.zeros(()), []
+        for term, counts in self.terms:
+            own_excess, own_loadings = term.leeway(self.rows.terms[term.key], self.parts)
+            excess = excess + np.where(counts[:, None], own_excess, 0)
+            loadings.append(np.where(counts[:, None], own_loadings, 0))
+        return excess, np.concatenate(loadings)
+
+    @cached_property
+    def sd(self) -> np.ndarray:
+        return np.sqrt(np.sum(self.leeway[1] ** 2, axis=0))
+
+    @cached_property
+    def _centre(self) -> np.ndarray:
+        return self.etas["mu"] - self.leeway[0] if self.terms else self.etas["mu"]
+
+    def values(self, shift: np.ndarray | None = None) -> Values:
+        etas = self.etas | {"mu": self._centre if shift is None else self._centre + shift}
+        return self.structure.values_from(self.rows.response, etas, self.parts)
+
+    def log_lik(self, shift: np.ndarray | None = None) -> np.ndarray:
+        return log_likelihood(self.structure.family, self.rows.response, self.values(shift))
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    structure: Structure
+    table_rows: TableRows
+    # How many observations of each row are fitted.
+    copies: np.ndarray
+    # Whether the rows' weights are those counts.
+    is_frequency_table: bool
+
+    @property
+    def _terms(self) -> list[Term]:
+        return [term for term in self.structure.mean.terms if term.has_leeway]
+
+    def _levels(self, term: Term) -> np.ndarray:
+        return self.table_rows.terms[term.key]["level"][:, 0]
+
+    def _company(self, copies: np.ndarray) -> list[np.ndarray]:
+        """For each term and row, how many of these observations share its effect."""
+        return [np.bincount(levels, copies)[levels] for levels in map(self._levels, self._terms)]
+
+    @cached_property
+    def _alone(self) -> list[np.ndarray]:
+        return [company <= 1 for company in self._company(self.copies)]
+
+    @cached_property
+    def has_own_effect(self) -> np.ndarray:
+        return np.any([np.zeros(len(self.copies), dtype=bool), *self._alone], axis=0)
+
+    def _take(self, rows: np.ndarray, copies: np.ndarray | None = None) -> TableRows:
+        part = self.table_rows.take(rows)
+        if not self.is_frequency_table:
+            return part
+        weights = np.ones(len(rows)) if copies is None else copies.astype(float)
+        return replace(part, response=part.response | {"weights": weights})
+
+    def _singly(self, draws: Draws, rows: np.ndarray, kept: np.ndarray | None) -> Shiftable:
+        alone = self._alone if kept is None else [c == 0 for c in self._company(kept)]
+        terms = [
+            (t, own[rows]) for t, own in zip(self._terms, alone, strict=True) if own[rows].any()
+        ]
+        return Shiftable(self.structure, self._take(rows), draws, terms)
+
+    def log_lik(self, draws: Draws, rows: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
+        part = self._singly(draws, rows, kept)
+        if not part.terms:
+            return part.log_lik()
+        own = np.any([counts for _, counts in part.terms], axis=0)
+        if not own.all():
+            result = np.empty((len(rows), draw_count(draws)))
+            for chosen in (own, ~own):
+                result[chosen] = self.log_lik(draws, rows[chosen], kept)
+            return result
+        # The sum of a row's own effects is one normal effect. Its draw is near the peak.
+        start = np.nan_to_num(part.leeway[0] / part.sd, posinf=0, neginf=0)
+        integrand = Integrand(part.log_lik, part.sd[None], np.arange(len(rows)))
+        return log_integral(integrand, start[None] if kept is None else None)
+
+    def tails(
+        self, draws: Draws, rows: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> Tails:
+        part, shift = self._singly(draws, rows, None), None
+        if part.terms:
+            # A tail is a step in the effect, which no smooth rule suits. So each draw takes one
+            # point of a fine, even grid.
+            grid = rng.permutation(np.linspace(-1, 1, weights.shape[1]) * FARTHEST_EFFECT)
+            shift = part.sd * grid
+            weights = weights * np.where(part.sd.any(axis=1)[:, None], np.exp(-0.5 * grid**2), 1)
+        chances = tail_chances(self.structure.family, part.rows.response, part.values(shift))
+        return Tails.averaged(chances, weights)
+
+    def joint_log_lik(self, draws: Draws, rows: np.ndarray, copies: np.ndarray) -> np.ndarray:
+        if copies.sum() == 1 and len(rows) == 1 and self.has_own_effect[rows[0]]:
+            return self.log_lik(draws, rows, None)[0]
+        kept = self.copies.copy()
+        kept[rows] -= copies
+        terms, companions = self._shared_terms(rows, kept)
+        both = np.union1d(rows, companions)
+        together = self._marginal(draws, both, self.copies[both] if terms else copies, terms)
+        if not len(companions):
+            return together
+        return together - self._marginal(draws, companions, kept[companions], terms)
+
+    def _shared_terms(self, rows: np.ndarray, kept: np.ndarray) -> tuple[list[Term], np.ndarray]:
+        """The terms of the grouping that rests most on these rows, and its other rows."""
+        best: tuple[list[Term], np.ndarray] = [], rows[:0]
+        least = (MOST_COMPANIONS + 1, 0)
+        for term in self._terms:
+            levels = self._levels(term)
+            touched = np.unique(levels[rows])
+            terms = [
+                other
+                for other in self._terms
+                if np.array_equal(self._levels(other), levels)
+                and (len(touched) == 1 or not other.has_related_levels)
+            ]
+            effects = sum(self.table_rows.terms[t.key]["level"].shape[1] for t in terms)
+            companions = np.flatnonzero(np.isin(levels, touched) & (kept > 0))
+            rank = (len(companions), -len(touched))
+            if 0 < effects <= MOST_EFFECTS and rank < least:
+                best, least = (terms, companions), rank
+        return best
+
+    def _marginal(
+        self, draws: Draws, rows: np.ndarray, copies: np.ndarray, terms: list[Term]
+    ) -> np.ndarray:
+        levels = self._levels(terms[0])[rows] if terms else np.zeros(len(rows))
+        order = np.argsort(levels, kind="stable")
+        starts = np.unique(levels[order], return_index=True)[1]
+        table_rows, everywhere = self._take(rows[order], copies[order]), np.ones(len(rows), bool)
+        totals, size = [], max(1, CELLS_AT_ONCE // len(rows))
+        for first in range(0, draw_count(draws), size):
+            some = {name: values[..., first : first + size] for name, values in draws.items()}
+            part = Shiftable(self.structure, table_rows, some, [(t, everywhere) for t in terms])
+            if terms:
+                totals.append(log_integral(Integrand(part.log_lik, part.leeway[1], starts)).sum(0))
+            else:
+                totals.append(part.log_lik().sum(axis=0))
+        return np.concatenate(totals)

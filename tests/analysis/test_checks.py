@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from stanmake.analysis.predictive import loo_pit
+from stanmake.analysis.psis import pointwise
 from support import line_data, normal_mean, posterior
 
 
@@ -20,10 +20,7 @@ def test_predictive_checks_catch_a_wrong_family_and_pass_the_right_one(project):
     assert not off["negbinomial"].any()
     findings = project.findings()
     assert "no fault with negbinomial." in findings
-    assert (
-        "poisson does not reproduce the data: it predicts too little spread" in findings
-        and "too few zeros" in findings
-    )
+    assert "poisson, which is neither the main model nor the best, has residuals" in findings
 
 
 def test_loo_pit_matches_its_closed_form(project):
@@ -31,9 +28,7 @@ def test_loo_pit_matches_its_closed_form(project):
     _, model, fit = posterior(project.data({"y": y}), {"m": normal_mean()})
     variance = 1 / (19 + 1 / 9)
     exact = stats.norm.cdf(y, variance * (y.sum() - y), np.sqrt(1 + variance))
-    np.testing.assert_allclose(
-        loo_pit(model, fit.draws, y, np.arange(20), np.random.default_rng(0)), exact, atol=0.035
-    )
+    np.testing.assert_allclose(pointwise(model, fit, True).tails.below, exact, atol=0.035)
 
 
 def test_power_scaling_and_variants(project):

@@ -44,11 +44,17 @@ def test_every_method_matches_its_closed_form(scored, model):
     groups = [exact(np.arange(3) + 3 * group, True) for group in range(4)]
     np.testing.assert_allclose(rows.loc["group", model]["elpd"], groups, atol=0.25)
     assert rows.loc["group", model]["row"].tolist() == [0, 1, 2, 3]
-    folds = np.empty(12)
-    for held_out in splits(scored.build(), 12, "kfold").values():
-        folds[held_out] = exact(held_out, False)
+    folds, study = np.empty(12), scored.build()
+    for held_out in splits(study, study.main.model, "kfold").values():
+        folds[held_out.rows] = exact(held_out.rows, False)
     # A plain average of draws cannot reach as far out as the last row.
     np.testing.assert_allclose(rows.loc["kfold", model]["elpd"][:-1], folds[:-1], atol=0.1)
+
+
+def test_a_score_with_a_large_monte_carlo_error_is_not_sound(scored):
+    rows = scored.table("pointwise").query("method == 'kfold' and model == 'formula'")
+    assert rows["unreliable"].tolist() == [False] * 11 + [True]
+    assert rows["mcse"].iloc[-1] > 0.3 > rows["mcse"].iloc[:-1].max()
 
 
 def test_totals_come_from_the_repaired_values(scored):
@@ -71,9 +77,12 @@ def test_totals_come_from_the_repaired_values(scored):
 
 def test_past_max_refits_folds_rank_the_models(project):
     rival = FORMULA | {"formula": "y | se(one) ~ x"}
-    project.data(DATA).study({"a": FORMULA, "b": rival}, compare={"max_refits": 0}).run()
+    # The last row alone tells the slope.
+    data = DATA.assign(y=np.append(Y[:-1], 1), x=np.arange(12) // 11)
+    rival["priors"] = FORMULA["priors"] | {"x": "normal(0, 20)"}
+    project.data(data).study({"a": FORMULA, "b": rival}, compare={"max_refits": 0}).run()
     table = project.table("comparison", "method")
-    assert table["unreliable"]["loo"].min() > 0 and list(table["refits"]["kfold"]) == [10, 10]
+    assert table["unreliable"]["loo"].max() > 0 and list(table["refits"]["kfold"]) == [10, 10]
     assert (
         "predicts best by K-fold" in project.findings()
         and "best by leave-one-out" not in project.findings()

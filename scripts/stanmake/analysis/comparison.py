@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stanmake import late
-from stanmake.analysis.refits import Scores
+from stanmake.analysis.scores import Scores
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.errors import listing
 from stanmake.models.base import Scoring
@@ -12,6 +12,7 @@ from stanmake.models.base import Scoring
 COLUMNS = ["method", "model", "elpd", "se", "elpd_diff", "se_diff", "p_eff", "weight", "refits"]
 COLUMNS += ["unreliable", "set"]
 POINTWISE_COLUMNS = ["method", "model", "row", "elpd", "pareto_k", "refitted", "unreliable"]
+POINTWISE_COLUMNS += ["mcse", "copies"]
 
 
 def scored_models(study: Study) -> list[FitPlan]:
@@ -52,19 +53,21 @@ def _difference(one: Scoring, other: Scoring) -> str:
     return f"their {'weights differ' if one.weights != other.weights else 'censoring differs'}"
 
 
-def stacking_weights(elpd: np.ndarray) -> np.ndarray:
+def stacking_weights(elpd: np.ndarray, copies: np.ndarray | None = None) -> np.ndarray:
     """The mixture of models (rows) with the best total score (Yao et al. 2018).
 
     ArviZ exponentiates scores as they are, which underflows for a whole group's.
     """
     minimize = late.module("scipy.optimize").minimize
-    elpd = elpd[:, np.isfinite(elpd.max(axis=0))]
+    usable = np.isfinite(elpd.max(axis=0))
+    shares = (np.ones(len(usable)) if copies is None else copies)[usable]
+    elpd, shares = elpd[:, usable], shares / shares.sum()
     density, count = np.exp(elpd - elpd.max(axis=0)), len(elpd)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         mixed = weights @ density + 1e-300
         # The sum of the weights stands in for the constraint: at the optimum it is one.
-        return weights.sum() - np.log(mixed).mean(), 1 - (density / mixed).mean(axis=1)
+        return weights.sum() - np.log(mixed) @ shares, 1 - (density / mixed) @ shares
 
     options = {"ftol": 1e-15, "gtol": 1e-10, "maxiter": 2000}
     best = minimize(
@@ -74,8 +77,10 @@ def stacking_weights(elpd: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _error_of_sum(values: np.ndarray) -> np.ndarray:
-    return np.sqrt(values.shape[-1] * values.var(axis=-1, ddof=1))
+def _error_of_sum(values: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    count = copies.sum()
+    squares = (values - (values @ copies)[:, None] / count) ** 2 @ copies
+    return np.sqrt(squares * count / (count - 1))
 
 
 def comparison_table(study: Study, scores: dict[str, dict[str, Scores]]) -> pd.DataFrame:
@@ -94,16 +99,17 @@ def comparison_table(study: Study, scores: dict[str, dict[str, Scores]]) -> pd.D
 
 def _ranked(scores: dict[str, Scores]) -> pd.DataFrame:
     elpd = np.array([score.elpd for score in scores.values()])
+    copies = next(iter(scores.values())).copies
     with np.errstate(invalid="ignore"):
-        differences = elpd - elpd[elpd.sum(axis=1).argmax()]
+        differences = elpd - elpd[(elpd @ copies).argmax()]
         table = {
             "model": list(scores),
-            "elpd": elpd.sum(axis=1),
-            "se": _error_of_sum(elpd),
-            "elpd_diff": differences.sum(axis=1),
-            "se_diff": _error_of_sum(differences),
-            "p_eff": [(score.lpd - score.elpd).sum() for score in scores.values()],
-            "weight": stacking_weights(elpd) if len(scores) > 1 else 1.0,
+            "elpd": elpd @ copies,
+            "se": _error_of_sum(elpd, copies),
+            "elpd_diff": differences @ copies,
+            "se_diff": _error_of_sum(differences, copies),
+            "p_eff": [(score.lpd - score.elpd) @ copies for score in scores.values()],
+            "weight": stacking_weights(elpd, copies) if len(scores) > 1 else 1.0,
             "refits": [score.refits for score in scores.values()],
             "unreliable": [int(score.unreliable.sum()) for score in scores.values()],
         }
@@ -114,6 +120,7 @@ def pointwise_table(scores: dict[str, dict[str, Scores]]) -> pd.DataFrame:
     parts = []
     for method, by_model in scores.items():
         for model, s in by_model.items():
-            values = [method, model, s.labels, s.elpd, s.pareto_k, s.refitted, s.unreliable > 0]
+            values = [method, model, s.labels, s.elpd * s.copies, s.pareto_k, s.refitted]
+            values += [s.unreliable > 0, s.error * s.copies, s.copies]
             parts.append(pd.DataFrame(dict(zip(POINTWISE_COLUMNS, values, strict=True))))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=POINTWISE_COLUMNS)

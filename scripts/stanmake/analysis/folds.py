@@ -1,4 +1,6 @@
-"""Which rows each fold leaves out. All models of a study get the same folds."""
+"""Which observations each fold leaves out. All models of a study get the same folds."""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -6,24 +8,65 @@ from stanmake.analysis.study import Study
 from stanmake.data.levels import encode, rows_by_code
 from stanmake.errors import UserError
 from stanmake.files import seed_for
+from stanmake.models.base import Model
 
 FALLBACK_FOLDS = 10
 MOST_GROUPS = 2000
 
 
-def splits(study: Study, rows: int, method: str) -> dict[str, np.ndarray]:
-    compare = study.settings.compare
+class HeldOut(NamedTuple):
+    rows: np.ndarray
+    # How many observations of each: one, except in a frequency table.
+    copies: np.ndarray
+
+    @classmethod
+    def one(cls, row: int) -> Self:
+        return cls(np.array([row]), np.ones(1, dtype=int))
+
+    def kept(self, model: Model) -> np.ndarray:
+        kept = model.copies.copy()
+        kept[self.rows] -= self.copies
+        return kept
+
+
+def splits(study: Study, model: Model, method: str) -> dict[str, HeldOut]:
     if method == "group":
-        codes, labels = encode(study.table.values(str(compare.group), as_labels=True))
-        if not 2 <= len(labels) <= MOST_GROUPS:
-            raise UserError(
-                f"each level of '{compare.group}' needs a refit, so there may be 2 to "
-                f"{MOST_GROUPS:,}; it has {len(labels):,}. Use kfold."
-            )
+        parts = _groups(study, model.copies)
     else:
-        count = compare.kfold or min(FALLBACK_FOLDS, rows)
-        if count > rows:
-            raise UserError(f"kfold is {count}, but there are only {rows} rows. Lower it.")
-        rng = np.random.default_rng(seed_for(study.settings.sampler.seed, "folds"))
-        codes, labels = rng.permutation(rows) % count, [str(fold + 1) for fold in range(count)]
-    return dict(zip(labels, rows_by_code(codes), strict=True))
+        parts = {str(n): fold for n, fold in enumerate(_folds(study, model.copies), 1)}
+    return {
+        label: HeldOut(rows[copies > 0], copies[copies > 0])
+        for label, (rows, copies) in parts.items()
+        if copies.any()
+    }
+
+
+def _groups(study: Study, copies: np.ndarray) -> dict[str, HeldOut]:
+    column = str(study.settings.compare.group)
+    codes, labels = encode(study.table.values(column, as_labels=True))
+    if not 2 <= len(labels) <= MOST_GROUPS:
+        raise UserError(
+            f"each level of '{column}' may need a refit, so there may be 2 to "
+            f"{MOST_GROUPS:,}; it has {len(labels):,}. Use kfold."
+        )
+    members = zip(labels, rows_by_code(codes), strict=True)
+    return {label: HeldOut(rows, copies[rows]) for label, rows in members}
+
+
+def _folds(study: Study, copies: np.ndarray) -> list[HeldOut]:
+    total = int(copies.sum())
+    count = study.settings.compare.kfold or min(FALLBACK_FOLDS, total)
+    if count > total:
+        raise UserError(f"kfold is {count}, but there are only {total} rows. Lower it.")
+    rng = np.random.default_rng(seed_for(study.settings.sampler.seed, "folds"))
+    if (copies <= 1).all():
+        rows = np.flatnonzero(copies)
+        folds = rows_by_code(rng.permutation(total) % count)
+        return [HeldOut(rows[fold], copies[rows[fold]]) for fold in folds]
+    # Each observation of a frequency table goes to a fold of its own.
+    left, parts = copies.copy(), []
+    for remaining in range(count, 0, -1):
+        taken = rng.binomial(left, 1 / remaining)
+        left -= taken
+        parts.append(HeldOut(np.flatnonzero(taken), taken[taken > 0]))
+    return parts

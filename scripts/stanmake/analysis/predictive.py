@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stanmake import late
-from stanmake.analysis.psis import smoothed_weights
-from stanmake.models.base import Draws, Model, row_blocks, thinned
+from stanmake.analysis.residuals.sample import MOST_OBSERVATIONS, written_out
+from stanmake.models.base import Draws, Model, Tails, row_blocks, thinned
 
 REPLICATES = 400
 KEPT_REPLICATES = 100
@@ -54,12 +54,18 @@ def _sample(rows: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray
 
 
 def predictive_check(
-    model: Model, draws: Draws, rng: np.random.Generator, posterior: bool = True
+    model: Model,
+    draws: Draws,
+    rng: np.random.Generator,
+    posterior: bool = True,
+    tails: Tails | None = None,
 ) -> PredictiveCheck | None:
+    """`tails` are those of the rows' leave-one-out predictions."""
     everything = model.observed(draws, rng) if model.can.y_rep else None
     if everything is None:
         return None
-    rows = _sample(np.flatnonzero(model.fitted), MOST_ROWS, rng)
+    rows = written_out(np.where(model.fitted, model.copies, 0), MOST_OBSERVATIONS)
+    rows = _sample(rows, MOST_ROWS, rng)
     few = thinned(draws, REPLICATES if posterior else KEPT_REPLICATES)
     replicates = np.concatenate(
         [model.replicate(few, block, rng) for block in row_blocks(rows, few)]
@@ -82,8 +88,8 @@ def predictive_check(
             check.statistics["zeros"] = _statistic(
                 np.mean(observed == 0), np.mean(replicates == 0, 0)
             )
-    if model.can.log_lik:
-        check.pit = loo_pit(model, draws, everything, _sample(rows, MOST_PIT_ROWS, rng), rng)
+    if tails:
+        check.pit = loo_pit(tails, _sample(rows, MOST_PIT_ROWS, rng), rng)
         check.pit_p_value = uniformity_p_value(check.pit)
     return check
 
@@ -109,20 +115,10 @@ def _statistic(observed: float, replicated: np.ndarray) -> Statistic:
     return Statistic(float(observed), lower, median, upper, float(p_value))
 
 
-def loo_pit(
-    model: Model, draws: Draws, observed: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def loo_pit(tails: Tails, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Where each value falls in its leave-one-out prediction. Ties are broken at random."""
-    values = []
-    for block in row_blocks(rows, draws):
-        with np.errstate(all="ignore"):
-            weights = np.exp([smoothed_weights(-row)[0] for row in model.log_lik(draws, block)])
-        replicates, y = model.replicate(draws, block, rng), observed[block, None]
-        below, tied = ((weights * side).sum(axis=1) for side in (replicates < y, replicates == y))
-        # Counting the value itself as one more draw keeps the result off 0 and 1.
-        own = 1 / weights.shape[1]
-        values.append((below + rng.random(len(block)) * (tied + own)) / (1 + own))
-    return np.concatenate(values)
+    below, above = (np.nan_to_num(tail[rows]) for tail in (tails.below, tails.above))
+    return (below + rng.random(len(rows)) * (1 - below - above)).clip(1e-12, 1 - 1e-12)
 
 
 def uniformity_p_value(values: np.ndarray) -> float:

@@ -17,6 +17,7 @@ from stanmake.analysis.grid import Sweep, sweeps
 from stanmake.analysis.hypotheses import evaluate_hypothesis
 from stanmake.analysis.new_rows import read_new_rows
 from stanmake.analysis.predictions import check_rows, quantity_draws, quantity_names
+from stanmake.analysis.residuals.covariates import check_columns
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.analysis.support import Support
 from stanmake.analysis.two_samples import samples
@@ -37,6 +38,7 @@ def check_references(
         faults = _check_names(_on_whole_table(study, fits, whole), text, fits)
     mistakes.messages += faults
     _check_predictions(study, text, mistakes)
+    check_columns(study, text, mistakes)
     for name, test in study.settings.tests.items():
         with mistakes.at(text.written.locate("tests", name)):
             samples(study.table, test)
@@ -46,7 +48,7 @@ def check_references(
                 for fit in scored_models(study):
                     if method == "group" and (obstacle := fit.model.scoring.obstacle):
                         raise UserError(f"{fit.name} cannot be scored by group: {obstacle}.")
-                    splits(study, fit.model.rows, method)
+                    splits(study, fit.model, method)
     for variant in study.variants:
         name = variant.name.removeprefix(f"{variant.base}.")
         base = study.fits[str(variant.base)]

@@ -6,32 +6,13 @@ import numpy as np
 from scipy import special
 
 from stanmake import late
-from stanmake.analysis.psis import Pointwise, log_mean_exp
+from stanmake.analysis.folds import HeldOut
+from stanmake.analysis.psis import LARGEST_ERROR, log_mean_exp
 from stanmake.engine.sampling import Fit, Sampling, first_tuning, in_parallel
 from stanmake.engine.store import Arrays, Store
 from stanmake.errors import UserError, counted, listing
 from stanmake.files import digest, seed_for
-from stanmake.models.base import Draws, Model, draw_count, row_blocks
-from stanmake.study.schema import Compare
-
-# Rows are refitted from a little below the usual limit of 0.7, since k is itself an estimate.
-REFIT_MARGIN = 0.1
-# A bridge whose standard error is above this has too few draws in common to stand on.
-LARGEST_BRIDGE_ERROR = 0.5
-
-
-@dataclass
-class Scores:
-    """One model's cross-validated scores, for each row or for each left-out group."""
-
-    labels: list[str] | np.ndarray
-    elpd: np.ndarray
-    lpd: np.ndarray
-    pareto_k: np.ndarray
-    refitted: np.ndarray
-    # For each score, how many rows stand behind it that cannot be trusted.
-    unreliable: np.ndarray
-    refits: int
+from stanmake.models.base import Draws, Model, row_blocks
 
 
 def bridge(with_rows: np.ndarray, without_rows: np.ndarray) -> tuple[float, float]:
@@ -60,11 +41,16 @@ def bridge(with_rows: np.ndarray, without_rows: np.ndarray) -> tuple[float, floa
     return estimate, float(np.sqrt(sum(share.var() / len(share) for share in relative)))
 
 
-def _joint(model: Model, draws: Draws, rows: np.ndarray) -> np.ndarray:
-    total = np.zeros(draw_count(draws))
-    for block in row_blocks(rows, draws):
-        total += model.log_lik(draws, block).sum(axis=0)
-    return np.nan_to_num(total, nan=-np.inf, neginf=-np.inf)
+def averaged(log_lik: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows' log predictive densities under a refit's draws, and their standard errors."""
+    elpd = log_mean_exp(log_lik)
+    with np.errstate(invalid="ignore"):
+        relative = np.exp(log_lik - elpd[:, None])
+    return elpd, np.nan_to_num(relative.std(axis=1) / np.sqrt(log_lik.shape[1]), nan=np.inf)
+
+
+def joint_log_lik(model: Model, draws: Draws, held_out: HeldOut) -> np.ndarray:
+    return np.fmax(model.joint_log_lik(draws, *held_out), -np.inf)
 
 
 @dataclass
@@ -75,101 +61,45 @@ class Refitter:
     # Changes whenever a stored score would.
     key: str
 
-    def score_all(self, held_out: list[np.ndarray], joint: bool) -> list[Arrays]:
+    def score_all(self, parts: list[HeldOut], joint: bool) -> list[Arrays]:
+        """Each part's `elpd`, its Monte Carlo `error`, and whether it is `sound`."""
         threads = self.sampling.threads
-        inner = replace(self.sampling, threads=max(1, threads // max(len(held_out), 1)))
+        inner = replace(self.sampling, threads=max(1, threads // max(len(parts), 1)))
 
-        def score(rows: np.ndarray) -> Arrays:
-            key = f"refit-{digest(self.key, rows, joint)}"
-            return self.store.recall(key, lambda: self._score(inner, rows, joint))
+        def score(held_out: HeldOut) -> Arrays:
+            key = f"refit-{digest(self.key, *held_out, joint)}"
+            return self.store.recall(key, lambda: self._score(inner, held_out, joint))
 
-        return in_parallel(score, held_out, threads)
+        return in_parallel(score, parts, threads)
 
-    def _score(self, sampling: Sampling, rows: np.ndarray, joint: bool) -> Arrays:
-        model = sampling.model
-        keep = np.ones(model.rows, dtype=bool)
-        keep[rows] = False
-        first = first_tuning(sampling.sampler)
+    def _score(self, sampling: Sampling, held_out: HeldOut, joint: bool) -> Arrays:
+        model, rows = sampling.model, held_out.rows
+        first, kept = first_tuning(sampling.sampler), held_out.kept(model)
         # Steps that were too large for the full fit would be for its refits too.
         tuning = replace(
             first, seed=seed_for(first.seed, rows), adapt_delta=self.fit.tuning.adapt_delta
         )
         sampling.log(f"refitting without {counted(len(rows), 'row')}: {listing(rows + 1)}")
         try:
-            refit = sampling.fit(tuning, keep)
+            refit = sampling.fit(tuning, kept)
         except UserError as error:
             raise UserError(f"in a refit without row {rows[0] + 1}: {error}") from None
-        sound = refit.verdict != "failed"
-        if not joint:
+        if joint:
+            elpd, errors = np.array(self._bridged(model, refit, held_out))
+        else:
             blocks = row_blocks(rows, refit.draws)
-            elpd = np.concatenate([log_mean_exp(model.log_lik(refit.draws, b)) for b in blocks])
-            return {"elpd": elpd, "sound": np.array(sound and np.isfinite(elpd).all())}
+            scores = [averaged(model.left_out_log_lik(refit.draws, b, kept)) for b in blocks]
+            elpd, errors = np.concatenate(scores, axis=1)
+        sound = (errors <= LARGEST_ERROR) & (refit.verdict != "failed")
+        return {"elpd": np.array(elpd), "error": np.array(errors), "sound": np.array(sound)}
+
+    def _bridged(self, model: Model, refit: Fit, held_out: HeldOut) -> tuple[float, float]:
         with_rows, without_rows = (
-            _joint(model, self.fit.draws, rows),
-            _joint(model, refit.draws, rows),
+            joint_log_lik(model, f.draws, held_out) for f in (self.fit, refit)
         )
         if np.ptp(without_rows) == 0 < np.ptp(with_rows):
             raise UserError(
-                f"log_lik does not vary for row {rows[0] + 1} when its in_fit is 0; "
+                f"log_lik does not vary for row {held_out.rows[0] + 1} when its in_fit is 0; "
                 "compute log_lik for every row, and skip rows only in the model block."
             )
-        estimate, error_of_estimate = bridge(with_rows, without_rows)
-        return {
-            "elpd": np.array(estimate),
-            "lpd": log_mean_exp(with_rows),
-            "sound": np.array(sound and error_of_estimate < LARGEST_BRIDGE_ERROR),
-        }
-
-
-def rows_to_refit(model: Model, approximate: Pointwise, compare: Compare) -> list[np.ndarray]:
-    if not (compare.refit and model.can.in_fit):
-        return []
-    worst = np.argsort(-approximate.pareto_k, kind="stable")[: compare.max_refits]
-    doubtful = worst[approximate.pareto_k[worst] > approximate.k_limit - REFIT_MARGIN]
-    return list(np.sort(doubtful)[:, None])
-
-
-def doubtful_rows(approximate: Pointwise) -> int:
-    return int((approximate.pareto_k > approximate.k_limit).sum())
-
-
-def loo_scores(approximate: Pointwise, held_out: list[np.ndarray], exact: list[Arrays]) -> Scores:
-    elpd, refitted = approximate.elpd.copy(), np.zeros(len(approximate.elpd), dtype=bool)
-    unreliable = approximate.pareto_k > approximate.k_limit
-    for rows, result in zip(held_out, exact, strict=True):
-        refitted[rows], unreliable[rows] = True, ~result["sound"]
-        elpd[rows] = result["elpd"] if np.isfinite(result["elpd"]) else elpd[rows]
-    labels = np.arange(1, len(elpd) + 1)
-    return Scores(
-        labels, elpd, approximate.lpd, approximate.pareto_k, refitted, unreliable * 1, len(exact)
-    )
-
-
-def kfold_scores(
-    approximate: Pointwise, folds: dict[str, np.ndarray], exact: list[Arrays]
-) -> Scores:
-    count = len(approximate.lpd)
-    elpd, unreliable = np.empty(count), np.zeros(count, dtype=int)
-    for rows, result in zip(folds.values(), exact, strict=True):
-        elpd[rows], unreliable[rows] = result["elpd"], ~result["sound"]
-    return _all_refitted(np.arange(1, count + 1), elpd, approximate.lpd, unreliable, len(folds))
-
-
-def group_scores(groups: dict[str, np.ndarray], exact: list[Arrays]) -> Scores:
-    elpd, lpd, sound = (
-        np.array([result[key] for result in exact]) for key in ("elpd", "lpd", "sound")
-    )
-    sizes = np.array([len(rows) for rows in groups.values()])
-    return _all_refitted(list(groups), elpd, lpd, sizes * ~sound, len(groups))
-
-
-def _all_refitted(
-    labels: list[str] | np.ndarray,
-    elpd: np.ndarray,
-    lpd: np.ndarray,
-    unreliable: np.ndarray,
-    refits: int,
-) -> Scores:
-    return Scores(
-        labels, elpd, lpd, np.full(len(elpd), np.nan), np.ones(len(elpd), bool), unreliable, refits
-    )
+        return bridge(with_rows, without_rows)

@@ -10,23 +10,18 @@ import numpy as np
 import pandas as pd
 
 from stanmake.analysis import calibration, comparison, effects, predictions, summaries, variance
+from stanmake.analysis.checks import Checks
 from stanmake.analysis.hypotheses import Hypothesis, fit_hypotheses, hypothesis_table
 from stanmake.analysis.intervals import Interval
-from stanmake.analysis.predictive import PredictiveCheck, check_table
+from stanmake.analysis.predictive import check_table
 from stanmake.analysis.prior_checks import PriorCheck
 from stanmake.analysis.r_squared import without_row_effects
-from stanmake.analysis.refits import Scores
+from stanmake.analysis.residuals import checking
+from stanmake.analysis.scores import Scores
 from stanmake.analysis.sensitivity import Fitted, sensitivity_table
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.analysis.two_samples import tests_table
 from stanmake.engine.sampling import Fit
-
-
-@dataclass
-class Checks:
-    predictive: PredictiveCheck | None
-    power_scaling: pd.DataFrame
-    r_squared: np.ndarray | None
 
 
 @dataclass
@@ -61,6 +56,14 @@ class Results:
             for method in ("loo", "kfold", "group")
         }
         return {method: by_model for method, by_model in methods.items() if by_model}
+
+    def leading_models(self) -> list[str]:
+        """The main model, and the one that predicts best in each comparable set."""
+        table = self.table("comparison")
+        by_folds = any(self.read("triage", fit.name) for fit in self.study.models)
+        ranked = table[table["method"] == ("kfold" if by_folds else "loo")]
+        best = ranked[~ranked["model"].isin(self.failed)].drop_duplicates("set")["model"]
+        return list(dict.fromkeys([self.study.main.name, *best]))
 
     def headline(self, name: str) -> list[str]:
         """A fit's parameters, without those of single groups."""
@@ -167,6 +170,12 @@ class Results:
     def _predictive_checks(self, fit: FitPlan) -> pd.DataFrame:
         return check_table(self.checks(fit.name).predictive)
 
+    def _residual_tests(self, fit: FitPlan) -> pd.DataFrame:
+        return checking.tests_table(self.checks(fit.name).residuals)
+
+    def _residuals(self, fit: FitPlan) -> pd.DataFrame:
+        return checking.residuals_table(self.checks(fit.name).residuals)
+
     def _r_squared(self, fit: FitPlan) -> pd.DataFrame:
         draws = self.checks(fit.name).r_squared
         if draws is not None:
@@ -193,6 +202,7 @@ def table_needs(study: Study) -> dict[str, tuple[str, ...]]:
     settings, fits = study.settings, study.fits.values()
     scores = ("loo", "kfold", "group")
     is_scored = bool(comparison.scored_models(study))
+    has_residuals = any(fit.model.can.y_rep and fit.model.can.log_lik for fit in fits)
     tables = {
         "parameters": (True, ("fit",)),
         "priors": (True, ()),
@@ -208,6 +218,8 @@ def table_needs(study: Study) -> dict[str, tuple[str, ...]]:
         "sensitivity": (bool(study.variants), ("fit",)),
         "power_scaling": (any(fit.model.can.lprior for fit in fits), ("checks",)),
         "predictive_checks": (any(fit.model.can.y_rep for fit in fits), ("checks",)),
+        "residual_tests": (has_residuals, ("checks",)),
+        "residuals": (has_residuals, ("checks",)),
         "r_squared": (any(fit.sweeps for fit in fits), ("fit", "checks")),
         "hypotheses": (bool(settings.hypotheses), ("fit",)),
         "tests": (bool(settings.tests), ()),

@@ -1,49 +1,11 @@
-"""Whether models reproduce the data, and pass calibration."""
+"""Whether a model passes calibration, and what was done to the data."""
 
 from collections.abc import Iterator
 
-from stanmake.analysis.predictive import PredictiveCheck
 from stanmake.analysis.results import Results
 from stanmake.errors import counted, listing
-from stanmake.report.finding import Finding, few
-from stanmake.report.wording import number, rows_left_out
-
-FEATURES = {
-    "spread": ("standard deviation", "too little spread", "too much spread"),
-    "zeros": ("share of zeros", "too few zeros", "too many zeros"),
-}
-
-
-def predictive(results: Results) -> Iterator[Finding]:
-    """Models with the same faults share a sentence. The main model's comes first."""
-    by_faults: dict[str, list[str]] = {}
-    for fit in results.study.models:
-        check = results.checks(fit.name).predictive
-        if check and results.fit(fit.name).verdict != "failed":
-            by_faults.setdefault("; ".join(_faults(check)), []).append(fit.name)
-    found = []
-    for faults, names in by_faults.items():
-        text = f"The predictive checks find no fault with {listing(names)}."
-        if faults:
-            text = (
-                f"{listing(names)} {'does' if len(names) == 1 else 'do'} not reproduce the data: "
-                f"{faults}. Consider another family, or a missing predictor or group."
-            )
-        found.append(Finding("Fit to the data", text, "caution" if faults else "info"))
-    yield from few(found, "predictive_checks.csv")
-
-
-def _faults(check: PredictiveCheck) -> Iterator[str]:
-    for name, statistic in check.statistics.items():
-        if statistic.is_off:
-            measure, *sides = FEATURES[name]
-            yield (
-                f"it predicts {sides[statistic.p_value > 0.5]} (the data's {measure} is "
-                f"{number(statistic.observed)}, and the model expects {number(statistic.lower)} "
-                f"to {number(statistic.upper)})"
-            )
-    if check.is_miscalibrated:
-        yield "rows do not fall evenly within their leave-one-out predictions"
+from stanmake.report.finding import Finding
+from stanmake.report.wording import rows_left_out
 
 
 def calibration(results: Results) -> Iterator[Finding]:
@@ -53,10 +15,10 @@ def calibration(results: Results) -> Iterator[Finding]:
     if found.why_skipped:
         yield Finding("Calibration", f"Calibration is skipped: {found.why_skipped}.", "caution")
         return
-    lost = (
-        f" {counted(found.unsound, 'simulation')} could not be fitted soundly; firmer priors would"
-        " help." * bool(found.unsound)
-    )
+    lost = ""
+    if found.unsound:
+        unsound = counted(found.unsound, "simulation")
+        lost = f" {unsound} could not be fitted soundly; firmer priors would help."
     if (table["verdict"] == "unreliable").any():
         yield Finding("Calibration", f"Calibration gives no verdict.{lost}", "caution")
     elif failed := list(table["parameter"][table["verdict"] == "failed"]):

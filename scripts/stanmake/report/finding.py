@@ -29,13 +29,3 @@ def as_key(settings: Mapping[str, object]) -> str:
         dict(settings), default_flow_style=True, sort_keys=False, width=math.inf, allow_unicode=True
     ).strip()
     return line[1:-1] if len(settings) == 1 else line
-
-
-def few(found: list[Finding], table: str) -> list[Finding]:
-    """The first findings, and where the rest are."""
-    if len(found) <= MOST_TOLD + 1:
-        return found
-    return [
-        *found[:MOST_TOLD],
-        Finding(found[0].topic, f"{table} has the rest.", "caution"),
-    ]

@@ -12,6 +12,7 @@ from stanmake.report import (
     effect_findings,
     model_findings,
     prior_findings,
+    residual_findings,
     sampler_findings,
     variant_findings,
 )
@@ -27,7 +28,7 @@ def find_all(results: Results) -> list[Finding]:
         comparison_findings.comparison(results),
         prior_findings.priors(results),
         variant_findings.variants(results),
-        check_findings.predictive(results),
+        residual_findings.residuals(results),
         check_findings.calibration(results),
         effect_findings.tests(results),
         check_findings.data(results),

@@ -11,7 +11,7 @@ from stanmake.analysis.comparison import scored_models
 from stanmake.analysis.results import Results
 from stanmake.engine.sampling import Fit
 from stanmake.errors import counted
-from stanmake.report import effect_findings, methods_models, prior_findings
+from stanmake.report import effect_findings, methods_models, prior_findings, residual_findings
 from stanmake.report.methods_models import spelled_out
 from stanmake.report.model_findings import model_findings
 from stanmake.report.references import REFERENCES
@@ -130,7 +130,9 @@ def _rows_by_model(results: Results, part: pd.DataFrame, column: str) -> str:
 
 def _fit_to_data(results: Results) -> Iterator[str]:
     checks = results.checks(results.study.main.name)
-    if checks.predictive:
+    if residuals := residual_findings.methods_sentences(results):
+        yield residuals
+    elif checks.predictive:
         yield "We checked the fit against data simulated from the posterior."
     if checks.r_squared is not None:
         yield "R² follows Gelman et al. 2019."

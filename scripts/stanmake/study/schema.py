@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from stanmake.study.checks import ResidualChecks
 from stanmake.study.effect_keys import EffectSettings
 from stanmake.study.figure_keys import Export, Figure
 from stanmake.study.sections import Limits, Lower, Name, Section, Texts, Value, Values, short_form
@@ -275,6 +276,8 @@ class StudySettings(Settings):
     """Name to settings that override a model's."""
     compare: Compare = Field(default_factory=lambda: Compare.model_validate({}))
     """How models are cross-validated."""
+    checks: ResidualChecks = Field(default_factory=ResidualChecks)
+    """What else the residuals are checked against."""
     tests: dict[str, TwoSamples] = {}
     """Name to a Welch and Wilcoxon test."""
     calibrate: Calibrate | None = None

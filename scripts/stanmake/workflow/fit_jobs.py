@@ -5,6 +5,7 @@ from dataclasses import astuple, replace
 
 from stanmake.analysis.comparison import scored_models
 from stanmake.analysis.folds import splits
+from stanmake.analysis.residuals.checking import residual_inputs
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.engine.compile import build_key
 from stanmake.engine.sampling import first_tuning
@@ -108,7 +109,7 @@ class FitJobs:
             stages.append("prior")
             if not model.draws_own_priors and not model.why_no_prior_draws():
                 fits = ATTEMPTS
-        key = digest(self.files.key, stages)
+        key = digest(self.files.key, stages, residual_inputs(self.study, self.fit))
         self._add(layout.CHECKS, stages, key, ["program", "fit", "pointwise"], fits)
 
     def _add_calibration(self) -> None:
@@ -129,10 +130,10 @@ class FitJobs:
         if model.can.in_fit:
             refits["loo"] = compare.max_refits if compare.refit else 0
             if compare.kfold or rivals:
-                refits["kfold"] = len(splits(self.study, model.rows, "kfold"))
+                refits["kfold"] = len(splits(self.study, model, "kfold"))
             if compare.group:
-                refits["group"] = len(splits(self.study, model.rows, "group"))
-        groups = splits(self.study, model.rows, "group") if "group" in refits else None
+                refits["group"] = len(splits(self.study, model, "group"))
+        groups = splits(self.study, model, "group") if "group" in refits else None
         key = digest(
             self.files.key,
             compare.model_dump(),

@@ -6,20 +6,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from stanmake import files, late
-from stanmake.analysis import psis, refits
+from stanmake.analysis import psis
 from stanmake.analysis.calibration import calibrate
-from stanmake.analysis.folds import splits
+from stanmake.analysis.checks import run_checks
 from stanmake.analysis.netcdf import write_netcdf
-from stanmake.analysis.power_scaling import power_scaling_table
-from stanmake.analysis.predictive import predictive_check
 from stanmake.analysis.prior_checks import prior_check
-from stanmake.analysis.r_squared import r_squared
-from stanmake.analysis.results import Checks, Results
+from stanmake.analysis.refits import Refitter
+from stanmake.analysis.results import Results
+from stanmake.analysis.scores import CrossValidation
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.data.write import write_csv
 from stanmake.engine.compile import build_log, compiled, is_compiled
@@ -72,11 +70,11 @@ def sample(job: Job) -> None:
 
 def score_rows(job: Job) -> None:
     model, with_loo = _fit_plan(job).model, "loo" in _fit_files(job).stages
-    scores = psis.pointwise(model, _fit(job), with_loo, job.threads)
+    found = psis.pointwise(model, _fit(job), with_loo, job.threads)
     job.log(f"worked out the log-likelihood of {counted(model.rows, 'row')}")
     if with_loo:
-        job.log(f"Pareto k is too high for {(scores.pareto_k > scores.k_limit).sum()} of them")
-    job.save(job.output.pointwise, {"pointwise": scores})
+        job.log(f"importance sampling is unreliable for {found.is_unreliable.sum()} of them")
+    job.save(job.output.pointwise, {"pointwise": found})
 
 
 def refit_share(job: Job) -> None:
@@ -84,34 +82,26 @@ def refit_share(job: Job) -> None:
     share = slice(int(job.wildcards.number) - 1, None, job.task.share_count)
     if method == "calibration":
         _calibrate(job, share)
-    elif method in (held_out := _held_out(job)):
-        _refitter(job).score_all(list(held_out[method].values())[share], method != "kfold")
+    elif method in (validation := _cross_validation(job)).methods:
+        validation.refit(method, share)
     job.save(job.output.done, None)
 
 
 def compare(job: Job) -> None:
-    approximate, held_out = _pointwise(job), _held_out(job)
-    refitter, scores = _refitter(job), dict[str, object](triage=_needs_folds(job))
+    validation = _cross_validation(job)
+    found = dict[str, object](triage=validation.needs_folds)
     job.tell(f"cross-validating {job.task.fit}")
-    for method, parts in held_out.items():
-        job.log(f"{method}: {counted(len(parts), 'refit')}")
-        exact = refitter.score_all(list(parts.values()), joint=method != "kfold")
-        if method == "loo":
-            scores[method] = refits.loo_scores(approximate, list(parts.values()), exact)
-        elif method == "kfold":
-            scores[method] = refits.kfold_scores(approximate, parts, exact)
-        else:
-            scores[method] = refits.group_scores(parts, exact)
-    job.save(job.output.scores, scores)
+    for method in validation.methods:
+        found[method] = scores = validation.scores(method)
+        job.log(f"{method}: {counted(scores.refits, 'refit')}")
+    job.save(job.output.scores, found)
 
 
 def check(job: Job) -> None:
-    model, fit = _fit_plan(job).model, _fit(job)
-    rng = np.random.default_rng(files.seed_for(fit.tuning.seed, "checks"))
-    predictive = predictive_check(model, fit.draws, rng)
-    scaling = power_scaling_table(model, fit, _pointwise(job) if job.input.pointwise else None)
-    found: dict[str, object] = {"checks": Checks(predictive, scaling, r_squared(model, fit.draws))}
-    job.log("set data simulated from the posterior against the data, and scaled the priors")
+    study, plan, fit = _study(job, job.task.study), _fit_plan(job), _fit(job)
+    pointwise = _pointwise(job) if job.input.pointwise else None
+    found: dict[str, object] = {"checks": run_checks(study, plan, fit, pointwise)}
+    job.log("tested the residuals, set simulated data against the data, and scaled the priors")
     if "prior" in _fit_files(job).stages:
         prior = found["prior"] = prior_check(_sampling(job), _store(job))
         job.log(prior.why_skipped or "simulated data from the priors")
@@ -208,27 +198,10 @@ def _sampling(job: Job) -> Sampling:
     )
 
 
-def _refitter(job: Job) -> refits.Refitter:
-    return refits.Refitter(_sampling(job), _fit(job), _store(job), _fit_files(job).key)
-
-
-def _needs_folds(job: Job) -> bool:
-    """Whether any model needs more refits than it may have, so that all are scored by folds."""
-    most = _study(job, job.task.study).settings.compare.max_refits
-    return any(refits.doubtful_rows(job.read(p)["pointwise"]) > most for p in job.input.rivals)
-
-
-def _held_out(job: Job) -> dict[str, dict[str, np.ndarray]]:
-    """For each method of cross-validation, the rows that each of its refits leaves out."""
-    study, model = _study(job, job.task.study), _fit_plan(job).model
-    asked = study.settings.compare
-    single = refits.rows_to_refit(model, _pointwise(job), asked)
-    found = {"loo": {str(rows[0] + 1): rows for rows in single}}
-    if model.can.in_fit and (asked.kfold or _needs_folds(job)):
-        found["kfold"] = splits(study, model.rows, "kfold")
-    if model.can.in_fit and asked.group:
-        found["group"] = splits(study, model.rows, "group")
-    return found
+def _cross_validation(job: Job) -> CrossValidation:
+    refitter = Refitter(_sampling(job), _fit(job), _store(job), _fit_files(job).key)
+    rivals = [job.read(path)["pointwise"] for path in job.input.rivals]
+    return CrossValidation(_study(job, job.task.study), refitter, _pointwise(job), rivals)
 
 
 def _calibrate(job: Job, share: slice) -> object:

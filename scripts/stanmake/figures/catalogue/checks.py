@@ -23,6 +23,18 @@ def entries(study: Study) -> Iterator[FigureEntry]:
             ("checks",),
             names,
         )
+    if any(fit.model.can.y_rep and fit.model.can.log_lik for fit in study.models):
+        caption = (
+            "Leave-one-out quantile residuals of the main model and of the best, with a panel in"
+            " red for each fault. Under a right model they are standard normal: they mostly stay"
+            " in the pointwise 99% band, and scatter evenly about zero. Lines follow their mean"
+            " or, for unequal spread, their quartiles."
+        )
+        stages = ("checks", "fit", "loo", "kfold", "group", "triage")
+        fits = tuple(study.fits)
+        yield FigureEntry(
+            "residuals", "residuals", (), "checks", "Residuals", caption, stages, fits
+        )
     main = (study.main.name,)
     caption = (
         "Effective draws as a share of all draws, and R-hat, for the main model's parameters and"

@@ -1,0 +1,266 @@
+"""What the residuals say of each model: the fault, its likely cause, and the edit to try."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stanmake.analysis.predictive import PredictiveCheck
+from stanmake.analysis.residuals.causes import FALSE_ALARMS
+from stanmake.analysis.residuals.checking import ResidualCheck
+from stanmake.analysis.residuals.outcome import FITTED, Outcome
+from stanmake.analysis.results import Results
+from stanmake.analysis.study import FitPlan
+from stanmake.errors import counted, listing
+from stanmake.models.base import Edit
+from stanmake.report.finding import Finding, as_key
+from stanmake.report.wording import number
+
+TOPIC = "Fit to the data"
+CURVES = {
+    "valley": "the data lie above the fit at both ends and below it in the middle",
+    "hump": "the data lie below the fit at both ends and above it in the middle",
+    "wiggle": "the data lie above the fit in some stretches and below it in others",
+}
+SPREADS = {
+    "rises": ("grows with", "at the high end as at the low"),
+    "falls": ("shrinks with", "at the low end as at the high"),
+    "bends": ("changes along", "in some stretches as in others"),
+    "levels": ("differs between the levels of", "in some as in others"),
+}
+SHAPES = {
+    "right": "are skewed, with a long tail of high values",
+    "left": "are skewed, with a long tail of low values",
+    "heavy": "have heavier tails than they should",
+    "light": "have lighter tails than they should, or two peaks, as when a category is missing",
+}
+IN_BRIEF = {
+    "curvature": "a pattern along {subject}",
+    "unequal_spread": "a spread that changes with {subject}",
+    "grouping": "differences between the levels of {subject}",
+    "autocorrelation": "autocorrelation along {subject}",
+    "outliers": "outliers",
+    "dispersion": "the wrong spread",
+    "zeros": "the wrong number of zeros",
+    "distribution": "the wrong shape",
+}
+OF_THE_FAMILY = {
+    "outliers": "outliers",
+    "dispersion": "dispersion",
+    "zeros": "zeros",
+    "shape": "shape",
+}
+# For a program without log_lik: the kind, the statistic, and the fault on each side.
+FEATURES = {
+    "spread": ("dispersion", "standard deviation", "too little spread", "too much spread"),
+    "zeros": ("zeros", "share of zeros", "too few zeros", "too many zeros"),
+}
+
+
+def residuals(results: Results) -> Iterator[Finding]:
+    """Only the main and the best models' faults are cautions: a baseline is meant to fit badly."""
+    leading, passed, others = results.leading_models(), {}, []
+    for fit in results.study.models:
+        checks = results.checks(fit.name)
+        if results.fit(fit.name).verdict == "failed":
+            continue
+        if fit.name not in leading:
+            others += _in_brief(fit, checks.residuals)
+        elif checks.residuals and checks.residuals.faults:
+            yield from _cautions(fit, checks.residuals)
+        elif checks.residuals:
+            passed.setdefault(_what_was_checked(checks.residuals), []).append(fit.name)
+        elif checks.predictive:
+            yield from _from_replicates(fit, checks.predictive)
+    for checked, names in passed.items():
+        text = f"The residual checks find no fault with {listing(names)}. They looked {checked}."
+        yield Finding(TOPIC, text, kind="residuals", fit=names[0])
+    yield from others
+
+
+def _in_brief(fit: FitPlan, check: ResidualCheck | None) -> list[Finding]:
+    if not (check and check.faults):
+        return []
+    fault = check.faults[0]
+    text = (
+        f"{fit.name}, which is neither the main model nor the best, has residuals that show "
+        f"{IN_BRIEF[fault.kind].format(subject=_subject(fault))}."
+    )
+    return [Finding(TOPIC, text, kind="rival_misfit", fit=fit.name, subject=fault.subject)]
+
+
+def _cautions(fit: FitPlan, check: ResidualCheck) -> Iterator[Finding]:
+    for fault, edit in zip(check.faults, check.edits, strict=True):
+        text = (_of_pattern if fault.subject else _of_family)(fit.name, fault)
+        if fit.model.copies.max() > 1:
+            text += " Each row counts as often as its weight says."
+        yield Finding(
+            TOPIC,
+            f"{text} {_advice(fit, fault, edit)}",
+            "caution",
+            fault.kind,
+            fit.name,
+            fault.subject,
+        )
+
+
+def _subject(fault: Outcome) -> str:
+    return f"the {FITTED}" if fault.subject == FITTED else fault.subject
+
+
+def _of_pattern(name: str, fault: Outcome) -> str:
+    subject, value = _subject(fault), fault.value
+    share = f"about {np.clip(value, 0.01, 0.99):.0%} of their variance"
+    match fault.test, fault.form:
+        case "curve", "trend":
+            return (
+                f"The residuals of {name} follow {subject}, which accounts for {share}. The model"
+                " misses its effect."
+            )
+        case "curve", form:
+            cause = f"The effect of {subject} probably has another shape"
+            if fault.subject == FITTED:
+                cause = "An interaction may be missing, or the predictors may act on another scale"
+            return (
+                f"The residuals of {name} bend along {subject}, which accounts for {share}:"
+                f" {CURVES[form]}. {cause}."
+            )
+        case "levels", _:
+            return (
+                f"The residuals of {name} differ between the levels of {subject}, which accounts"
+                f" for {share}. The model takes rows of one level for independent."
+            )
+        case "slopes", _:
+            return (
+                f"The residuals of {name} have a different slope along {fault.partner} in each"
+                f" level of {subject}, which accounts for {share}. The model gives all one slope."
+            )
+        case "spread", form:
+            changes, where = SPREADS[form]
+            return (
+                f"The spread of the residuals of {name} {changes} {subject}: it is about"
+                f" {_ratio(value)} times as wide {where}. The intervals are then too narrow in"
+                " places and too wide in others."
+            )
+        case _, form:
+            within = f", within each {fault.partner}" if fault.partner else ""
+            return (
+                f"Residuals of {name} that are neighbours in {form} ({subject}{within}) are alike,"
+                f" with a correlation of about {value:.2f}. The rows are not independent, so the"
+                " intervals are probably too narrow."
+            )
+
+
+def _of_family(name: str, fault: Outcome) -> str:
+    value = fault.value
+    match fault.test, fault.form:
+        case "outliers", _:
+            rows = listing(sorted(row + 1 for row in fault.rows))
+            distance = "over 7" if value > 7 else f"{value:.1f}"
+            which = f"Row {rows} of data.csv is an outlier for {name},"
+            if len(fault.rows) > 1:
+                which = f"Rows {rows} of data.csv are outliers for {name}, the farthest"
+            return (
+                f"{which} {distance} standard deviations from what the other rows predict. Look"
+                " for a typing error first."
+            )
+        case "dispersion", "over":
+            return (
+                f"The data vary more than {name} allows (overdispersion): the residuals' variance"
+                f" is {_ratio(value)} times what it should be. Its intervals are too narrow."
+            )
+        case "dispersion", _:
+            return (
+                f"The data vary less than {name} expects (underdispersion): the residuals'"
+                f" variance is {value:.2f} times what it should be. Its intervals are too wide."
+            )
+        case "zeros", "unforeseen":
+            return (
+                f"The data have {counted(int(value), 'zero')}, and {name} gives an exact zero no"
+                " chance of its own."
+            )
+        case "zeros", form:
+            return (
+                f"The data have {'more' if form == 'many' else 'fewer'} zeros than {name} expects:"
+                f" {int(value):,}, against about {fault.expected:,.0f}."
+            )
+        case _, form:
+            return f"The residuals of {name} {SHAPES[form]}, so its family does not fit."
+
+
+def _ratio(value: float) -> str:
+    return f"{value:.1f}" if value < 10 else f"{value:,.0f}"
+
+
+def _advice(fit: FitPlan, fault: Outcome, edit: Edit) -> str:
+    """An edit comes last and has no full stop, so that it can be copied as it stands."""
+    if edit:
+        lead = {
+            "outliers": "If the values are right, try",
+            "autocorrelation": "A curve can take up the slow part of this. Try",
+        }.get(fault.kind, "Try")
+        keys = {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in edit.items()}
+        return f"{lead} this under {fit.name}: {as_key(keys)}"
+    if not fit.model.can_predict:
+        return f"Allow for this in {fit.model.summary}."
+    if fault.kind in ("outliers", "autocorrelation"):
+        return "No formula allows for this, but a Stan program of your own can."
+    return (
+        "No built-in formula or family mends this. A column that the models leave out may be the"
+        " cause: name it under checks, as in checks: {against: [COLUMN]}"
+    )
+
+
+def _what_was_checked(check: ResidualCheck) -> str:
+    subjects: dict[str, dict[str, None]] = {}
+    for test in check.tests:
+        subjects.setdefault(test.outcome.test, {})[_subject(test.outcome)] = None
+    groups = subjects.get("levels", {}) | subjects.get("slopes", {})
+    parts = [
+        f"{words} {listing(names)}"
+        for words, names in (
+            ("for curvature along", subjects.get("curve")),
+            ("for unmodelled differences by", groups),
+            ("for unequal spread by", subjects.get("spread")),
+            ("for autocorrelation along", subjects.get("neighbours")),
+            ("at", [words for test, words in OF_THE_FAMILY.items() if test in subjects]),
+        )
+        if names
+    ]
+    return "; ".join([*parts[:-1], f"and {parts[-1]}"] if len(parts) > 1 else parts)
+
+
+def _from_replicates(fit: FitPlan, check: PredictiveCheck) -> Iterator[Finding]:
+    off = [(name, found) for name, found in check.statistics.items() if found.is_off]
+    for name, statistic in off[:1]:
+        kind, measure, *sides = FEATURES[name]
+        text = (
+            f"{fit.name} predicts {sides[statistic.p_value > 0.5]}: the data's {measure} is"
+            f" {number(statistic.observed)}, and the model expects {number(statistic.lower)} to"
+            f" {number(statistic.upper)}. Try another distribution in {fit.model.summary}."
+        )
+        yield Finding(TOPIC, text, "caution", kind, fit.name)
+    if check.statistics and not off:
+        measures = listing(FEATURES[name][1] for name in check.statistics)
+        text = (
+            f"Data simulated from {fit.name} show no fault in their {measures}."
+            " Its residuals are not checked: that needs log_lik."
+        )
+        yield Finding(TOPIC, text, kind="residuals", fit=fit.name)
+
+
+def methods_sentences(results: Results) -> str:
+    """Which residual checks were run on the main model, and how they came out."""
+    main = results.study.main
+    check = results.checks(main.name).residuals
+    if not check or results.fit(main.name).verdict == "failed":
+        return ""
+    faults = [IN_BRIEF[fault.kind].format(subject=_subject(fault)) for fault in check.faults]
+    integrated = ""
+    if main.model.has_own_effect.any():
+        integrated = ", with any effect that belongs to a single observation integrated out"
+    return (
+        f"We checked {main.name} by its leave-one-out quantile residuals{integrated}. We looked"
+        f" {_what_was_checked(check)} ({counted(len(check.tests), 'test')}, with a Bonferroni"
+        f" correction to {FALSE_ALARMS:.1%} in all), and found"
+        f" {listing(faults) or 'no departure that was both clear and large enough to matter'}."
+    )

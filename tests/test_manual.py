@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 
+import pandas as pd
 import pytest
 
 from stanmake.study import schema
@@ -46,10 +47,17 @@ def test_each_study_reaches_its_report(project, name):
 def test_the_tutorial(project):
     for language, text in blocks("tutorial.md", "sh", "yaml"):
         if language == "yaml":
-            project.write("meadows/config.yaml", text)
+            path = project / "meadows/config.yaml"
+            is_addition = text.startswith(" ")
+            path.write_text(path.read_text() + text if is_addition else text)
         else:
             output = project.call(*shlex.split(text)[1:])
     assert "wild_is_taller" in output and "main predicts best" in output
+    assert (project / "meadows/results/meadows/figures/figure1.pdf").exists()
+    quoted = " ".join(re.findall(r"^> (.*)", PAGES["tutorial.md"], re.MULTILINE))
+    told = pd.read_csv(project / "meadows/results/meadows/tables/findings.csv")
+    # The digits may differ on another kind of processor.
+    assert re.sub(r"[\d.]", "", quoted) in re.sub(r"[\d.]", "", " ".join(told["text"]))
 
 
 def test_every_key_is_documented():

@@ -80,7 +80,7 @@ def test_the_report(page, large):
     folder = large / "results/s"
     files = {
         str(path.relative_to(folder))
-        for pattern in ("figures/*.pdf", "tables/*.csv", "data.csv")
+        for pattern in ("figures/*.pdf", "figures/*.csv", "tables/*.csv", "data.csv")
         for path in folder.glob(pattern)
     }
     assert {link for link in links if link[0] != "#"} == files

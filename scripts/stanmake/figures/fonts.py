@@ -40,7 +40,7 @@ def common_family() -> str:
     """The bundled font's most used letters, plain and bold."""
     family = f"{BUNDLED} Common"
     for weight in ("normal", "bold"):
-        wanted = font_manager.FontProperties([BUNDLED], weight=weight)
+        wanted = font_manager.FontProperties(family=[BUNDLED], weight=weight)
         _add_copy(font_manager.findfont(wanted), COMMON, family, weight, is_shaped=False)
     return family
 
@@ -52,7 +52,7 @@ def families_for(text: str, own: str | None) -> tuple[list[str], set[str]]:
         return [common_family()], set()
     families = [*filter(None, [own]), BUNDLED]
     for family in families:
-        letters -= _letters_of(font_manager.findfont(font_manager.FontProperties([family])))
+        letters -= _letters_of(font_manager.findfont(font_manager.FontProperties(family=[family])))
     while letters:
         path = max(_installed(), key=lambda path: len(letters & _letters_of(path)), default="")
         if not path or not (found := letters & _letters_of(path)):

@@ -18,6 +18,7 @@ from stanmake.figures.ticks import Scale
 from stanmake.report.wording import number
 
 MOST_NAMED = 60
+SLATE = "#44505C"
 # In inches: for each interval, and for each half-eye.
 LINE, EYE = 0.16, 0.27
 
@@ -34,12 +35,17 @@ def heights(plot: Plot, table: pd.DataFrame) -> list[float]:
     return found
 
 
+def _colours(plot: Plot) -> dict[str, str]:
+    """A contrast belongs to no one level, so it takes none of their colours."""
+    return colours_of(plot, SLATE if isinstance(plot, Contrasts) else theme.BLUE)
+
+
 def _is_crowded(plot: Plot, rows: int) -> bool:
     return isinstance(plot, GroupEffects | Studies) and rows > MOST_NAMED
 
 
 def draw(sheet: Sheet, study: Study, plot: Plot, axes: list[Axes], table: pd.DataFrame) -> Key:
-    colours = colours_of(plot, theme.BLUE)
+    colours = _colours(plot)
     for ax, (_, part) in zip(axes, table.groupby("part"), strict=True):
         _panel(sheet, ax, plot, part)
         x_label, y_label, title = _labels(study, plot, part)
@@ -111,7 +117,7 @@ def _panel(sheet: Sheet, ax: Axes, plot: Plot, part: pd.DataFrame) -> None:
         )
         ax.set_ylim(y.max() + 0.6, y.min() - (0.95 if isinstance(plot, Contrasts) else 0.6))
     _x_axis(ax, plot, part)
-    rows, colours = rows.assign(y=y), colours_of(plot, theme.BLUE)
+    rows, colours = rows.assign(y=y), _colours(plot)
     for (row, level), shape in part[part["mark"] == "density"].groupby(["row", "colour"]):
         base = names.get_loc(row)
         ax.fill_between(
@@ -145,9 +151,7 @@ def _x_axis(ax: Axes, plot: Plot, part: pd.DataFrame) -> None:
 def _intervals(
     ax: Axes, plot: Plot, rows: pd.DataFrame, mark: str, level: str, is_crowded: bool
 ) -> None:
-    colour = {"data": theme.GREY, "overall": theme.INK}.get(mark) or colours_of(plot, theme.BLUE)[
-        level
-    ]
+    colour = {"data": theme.GREY, "overall": theme.INK}.get(mark) or _colours(plot)[level]
     is_faint, y = is_crowded and mark != "overall", rows["y"]
     ax.hlines(
         y,

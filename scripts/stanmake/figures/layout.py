@@ -228,8 +228,9 @@ def _keys_under(
         legend = _legend(sheet, key, ruler, end - start)
         extent = legend.get_window_extent(ruler.renderer)
         # Under the middle of the axes, where it is narrow enough.
-        middle = (min(box.x for box in own) + end) / 2
-        centre = min(middle, end - extent.width / sheet.dpi / 2)
+        middle = (own[0].x + (own[-1].x + own[-1].width if key.axes else end)) / 2
+        half = extent.width / sheet.dpi / 2
+        centre = min(max(middle, start + half), end - half)
         found.append((legend, centre, extent.height / sheet.dpi + PAD))
     return found
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import docx
+import numpy as np
 import pandas as pd
 from docx.document import Document
-from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
-from docx.shared import Pt, RGBColor
+from docx.shared import Inches, Pt, RGBColor
 
 from stanmake.analysis.results import Results
 from stanmake.analysis.study import FitPlan
@@ -20,6 +21,7 @@ from stanmake.report.wording import number
 from stanmake.terminal import printable
 
 MOST_ROWS = 200
+TEXT_WIDTH = 6.5
 
 
 def write_word(path: Path, results: Results) -> None:
@@ -53,6 +55,7 @@ def write_word(path: Path, results: Results) -> None:
 def _blank() -> Document:
     document = docx.Document()
     document.core_properties.author = document.core_properties.comments = ""
+    document.sections[0].left_margin = document.sections[0].right_margin = Inches(1)
     for style in ("Heading 1", "Heading 2"):
         document.styles[style].font.color.rgb = RGBColor(0, 0, 0)
     return document
@@ -65,11 +68,17 @@ def _add_table(document: Document, table: pd.DataFrame) -> None:
     look = added._tbl.tblPr.xpath("w:tblLook")[0]
     look.attrib.clear()
     look.set(qn("w:val"), "0620")
-    for row in [table.columns, *table.to_numpy()]:
-        for place, (cell, text) in enumerate(zip(added.add_row().cells, row, strict=True)):
-            paragraph = cell.paragraphs[0]
-            paragraph.add_run(printable(text)).font.size = Pt(9)
-            paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER if place else WD_ALIGN_PARAGRAPH.LEFT
+    # Each column is as wide as its text needs, as far as the page allows.
+    lengths = np.array([table[name].str.len().max() for name in table]).clip(8, 30) + 3
+    widths = [Inches(TEXT_WIDTH * length / lengths.sum()) for length in lengths]
+    for column, width in zip(added.columns, widths, strict=True):
+        column.width = width
+    for texts in [table.columns, *table.to_numpy()]:
+        row = added.add_row()
+        row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
+        for cell, text in zip(row.cells, texts, strict=True):
+            cell.paragraphs[0].add_run(printable(text)).font.size = Pt(9)
+    added.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
 
 
 def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame, str]]:
@@ -110,7 +119,8 @@ def _effects(results: Results, fit: FitPlan, naming: Naming, name: str) -> pd.Da
     table, rows = results.table(name, fit.name), []
     for effect in fit.effects.values():
         column = effect.of.column
-        title = effect.name if effect.is_asked else results.study.label(column)
+        title = results.study.label(column)
+        title += "" if effect.groups == "observed" else f", in {effect.groups} groups"
         for estimate in results.estimates(fit.name, effect.name):
             if (estimate.measure == "mean") == (name == "means"):
                 levels = (naming.level(column, n) for n in (estimate.level, estimate.against) if n)
@@ -119,7 +129,7 @@ def _effects(results: Results, fit: FitPlan, naming: Naming, name: str) -> pd.Da
                         "Effect": title
                         if effect.parameter == "expected"
                         else f"{title}, on {effect.parameter}",
-                        "Level": " against ".join(levels),
+                        "Level": " vs ".join(levels),
                         "At": "; ".join(
                             naming.setting(*pair) for pair in (*estimate.by, *effect.at.items())
                         ),
@@ -127,7 +137,10 @@ def _effects(results: Results, fit: FitPlan, naming: Naming, name: str) -> pd.Da
                         "Measure": "" if name == "means" else estimate.measure.replace("_", " "),
                     }
                 )
-    return pd.DataFrame(rows).assign(**_estimates(results, table))
+    shown = pd.DataFrame(rows).assign(**_estimates(results, table)).drop_duplicates()
+    if len(shown):
+        shown["Effect"] = shown["Effect"].mask(shown["Effect"] == shown["Effect"].shift(), "")
+    return shown
 
 
 def _estimates(results: Results, table: pd.DataFrame) -> dict[str, list[str]]:

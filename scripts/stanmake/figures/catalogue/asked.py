@@ -50,7 +50,8 @@ class Asked:
         return {name: found[name] for name in names if self._keys(name).show}
 
     def _place(self, *keys: str) -> str:
-        return self.written.locate("figures", *keys)
+        place = self.written.locate("figures", *keys)
+        return f"{place}: for {self.study.subset}" if self.study.subset else place
 
     def _keys(self, name: str) -> FigureSettings:
         return self.given.get(name, recipe())

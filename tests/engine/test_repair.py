@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from stanmake.engine.chains import Tuning
 from stanmake.engine.diagnosis import Diagnosis, convergence
-from stanmake.engine.repair import remedy
+from stanmake.engine.repair import is_stuck, remedy
 from support import line_data, program, sample
 
 SOUND = Diagnosis(4, 0, 1.009, 400, 400, 0, 0.9, "a")
@@ -42,6 +42,25 @@ def test_each_limit_of_the_verdict(fault):
 def test_the_remedy_fits_the_symptom(symptom, tried, change):
     tuning = replace(FIRST, **tried)
     assert remedy(replace(SOUND, **symptom), tuning, FIRST, True)[1] == replace(tuning, **change)
+
+
+@pytest.mark.parametrize(
+    ("change", "before", "after", "stuck"),
+    [
+        ({"adapt_delta": 0.95}, {"divergences": 400}, {"divergences": 390}, True),
+        ({"adapt_delta": 0.95}, {"divergences": 400}, {"divergences": 150}, False),
+        ({"adapt_delta": 0.95}, {"divergences": 2}, {"divergences": 5}, False),
+        ({"draws": 4000}, {"min_ess_bulk": 7}, {"min_ess_bulk": 7}, True),
+        ({"draws": 4000}, {"min_ess_bulk": 7}, {"min_ess_bulk": 25}, False),
+        ({"draws": 2000}, {"min_ess_bulk": 300}, {"min_ess_bulk": 280}, False),
+        ({"max_treedepth": 12}, {"min_ess_bulk": 5}, {"min_ess_bulk": 5}, True),
+    ],
+)
+def test_remedies_stop_where_a_gross_symptom_stays(change, before, after, stuck):
+    tuning, now = replace(FIRST, **change), replace(SOUND, **after)
+    assert is_stuck(replace(SOUND, **before), now, FIRST, tuning) == stuck
+    assert (remedy(now, tuning, FIRST, False, stuck) is None) == stuck
+    assert remedy(now, tuning, FIRST, True, stuck)[1].other_form == stuck
 
 
 def test_ess_matches_that_of_an_autoregressive_chain():

@@ -151,7 +151,8 @@ def _priors_and_variants(results: Results) -> Iterator[str]:
     if unidentified := subjects("unidentified"):
         yield f"The design did not identify {unidentified}."
     if not results.prior_check(study.main.name).why_skipped:
-        yield "We simulated data from the priors, as a prior predictive check."
+        whose = f" of {study.main.name}" if len(study.models) > 1 else ""
+        yield f"We simulated data from the priors{whose}, as a prior predictive check."
     sound = [fit.name for fit in study.models if fit.name not in results.failed]
     if scaled := [name for name in sound if len(results.checks(name).power_scaling)]:
         which = f" of {spelled_out(scaled)}" if len(scaled) < len(study.models) else ""

@@ -101,20 +101,32 @@ def priors(study: Study) -> Iterator[str]:
     if programs := [fit.name for fit in study.models if not fit.model.family]:
         whose = f" of {spelled_out(programs)}" if others else ""
         yield f"The priors{whose} are stated in the program."
-    rows = [row for fit in study.models for row in fit.model.prior_rows()]
-    if defaults := dict.fromkeys(row.parameter for row in rows if row.source == "default"):
-        are_all = all(row.source == "default" for row in rows)
-        which = "These" if are_all and not programs else f"Those on {spelled_out(defaults)}"
-        text = f"{which} were stanmake's weakly informative defaults"
-        scaled = dict.fromkeys(name for fit in study.models for name in fit.model.scaled_priors())
-        if scaled:
-            own = (
-                "which"
-                if scaled.keys() == defaults.keys()
-                else f"and those on {spelled_out(scaled)}"
-            )
-            text += f", {own} were located or scaled from the observed response"
-        yield f"{text}."
+    yield _defaults(study)
+
+
+def _defaults(study: Study) -> str:
+    rows = [(fit, row) for fit in study.models for row in fit.model.prior_rows()]
+    given = {row.parameter for _, row in rows if row.source != "default"}
+    scaled = {fit.name: set(fit.model.scaled_priors()) for fit in study.models}
+
+    def named(chosen: list[tuple[FitPlan, PriorRow]]) -> str:
+        """With its model, where it does not hold in every model that has the parameter."""
+        own = {(fit.name, row.parameter) for fit, row in chosen}
+        mixed = {row.parameter for fit, row in rows if (fit.name, row.parameter) not in own}
+        names = (r.parameter + (f" in {f.name}" if r.parameter in mixed else "") for f, r in chosen)
+        return spelled_out(dict.fromkeys(names))
+
+    if not (defaults := [(fit, row) for fit, row in rows if row.source == "default"]):
+        return ""
+    are_all = not given and all(fit.model.family for fit in study.models)
+    text = "These" if are_all else f"The priors on {named(defaults)}"
+    text += " were stanmake's weakly informative defaults"
+    from_data = [(fit, row) for fit, row in defaults if row.parameter in scaled[fit.name]]
+    if len(from_data) == len(defaults):
+        return f"{text}, located or scaled from the observed response."
+    if from_data:
+        return f"{text}; the observed response set the location or scale for {named(from_data)}."
+    return f"{text}."
 
 
 def _by_prior(rows: list[PriorRow]) -> str:

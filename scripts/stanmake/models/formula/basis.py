@@ -26,7 +26,7 @@ class Basis:
 
 def find_basis(matrix: np.ndarray, columns: list[Column]) -> Basis:
     count = len(columns)
-    if count > len(matrix):
+    if count > len(matrix) and matrix.any(axis=0).all():
         raise UserError(
             f"there are {count:,} coefficients for {len(matrix):,} rows, and no more can be "
             "estimated than there are rows. Drop predictors or interactions, or write a category "

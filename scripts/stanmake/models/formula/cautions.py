@@ -156,9 +156,10 @@ class _Scrutiny:
             f"{sources}, which leaves no noise to estimate {spread} from."
         )
         if group:
-            remedy = f"If it was measured once for each {group.name}, keep one row of each with"
-            by = ", ".join(group.columns)
-            remedy += f" prepare: [{{aggregate: {{by: [{by}], columns: ...}}}}], and drop the group"
+            remedy = (
+                f"If it was measured once for each {group.name}, keep one row of each, with"
+                " aggregate under prepare, and drop the group"
+            )
             remedy += self._without(partial(_is_group, group))
         else:
             remedy = f"If {response.text} was worked out from {sources}, or the reverse, drop that"

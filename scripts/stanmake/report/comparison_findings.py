@@ -6,10 +6,14 @@ from functools import partial
 import pandas as pd
 
 from stanmake.analysis.comparison import refusals, scored_models
+from stanmake.analysis.psis import LARGEST_ERROR
 from stanmake.analysis.results import Results
+from stanmake.analysis.scores import Scores
+from stanmake.analysis.study import FitPlan
 from stanmake.errors import counted, listing
 from stanmake.report.finding import Finding, as_key
 from stanmake.report.wording import METHODS, number
+from stanmake.study.schema import Compare
 
 TOPIC = "Comparison"
 # A gap is called clear past both of these; under the second, its error is itself unreliable.
@@ -67,23 +71,30 @@ def _unreliable(results: Results, part: pd.DataFrame, method: str) -> Iterator[F
         text = (
             f"The score of {name} by {METHODS[method]} is unreliable for {where}"
             f" {listing(labels)}{'' if method == 'group' else ' of data.csv'}."
-            f" {_cause(results, name, method)}"
+            f" {' '.join(_causes(results.study.fits[name], scores, results.study.settings.compare))}"
         )
         yield Finding(
             TOPIC, text, "caution" if is_used else "info", "unreliable_score", name, method
         )
 
 
-def _cause(results: Results, name: str, method: str) -> str:
-    plan, compare = results.study.fits[name], results.study.settings.compare
-    if not plan.model.can.in_fit:
-        return (
-            "They have great influence on the fit. Give the program in_fit, to refit without them."
+def _causes(plan: FitPlan, scores: Scores, compare: Compare) -> Iterator[str]:
+    doubted = scores.unreliable > 0
+    is_imprecise = ~(scores.error <= LARGEST_ERROR)
+    if (doubted & scores.refitted & ~is_imprecise).any():
+        yield "The sampler failed in a refit: try firmer priors, or a simpler model."
+    if (doubted & scores.refitted & is_imprecise).any():
+        more = as_key({"sampler": {"draws": 4 * plan.settings.sampler.draws}})
+        yield (
+            "The other rows predict them so poorly that a refit's score has a large Monte Carlo"
+            f" error. Look for outliers or a missing predictor, or try {more}"
         )
-    if method == "loo" and not compare.refit:
-        return f"They have great influence on the fit. Set {as_key({'compare': {'refit': True}})}"
-    more = as_key({"sampler": {"draws": 4 * plan.settings.sampler.draws}})
-    return f"Their refits gave no precise score. Try {more}"
+    if (doubted & ~scores.refitted).any():
+        remedy = "give the program in_fit."
+        if plan.model.can.in_fit:
+            edit = {"max_refits": int((doubted | scores.refitted).sum())}
+            remedy = f"set {as_key({'compare': edit if compare.refit else {'refit': True}})}"
+        yield f"Some have great influence on the fit, and were not refitted: {remedy}"
 
 
 def _ranking(results: Results, part: pd.DataFrame, method: str) -> Finding:

@@ -112,7 +112,15 @@ def _cross_validation(results: Results) -> Iterator[str]:
         folds = by_method["kfold"]["refits"].max()
         yield f"We also used {folds}-fold cross-validation."
     if "group" in by_method:
-        yield f"We also left out each {results.study.settings.compare.group} in turn."
+        counts = by_method["group"].set_index("model")["refits"]
+        refitted = spelled_out(f"{n:,} for {name}" for name, n in counts.items() if n)
+        how = f", or by a refit where that was in doubt ({refitted})" if refitted else ""
+        yield (
+            f"We also left out each {results.study.settings.compare.group} in turn, and found its"
+            f" joint predictive density by importance sampling{how}."
+        )
+    if own := [f.name for f in scored_models(results.study) if f.model.has_own_effect.any()]:
+        yield f"In the scores of {spelled_out(own)}, a left-out row's own effect was integrated out."
     for method, part in by_method.items():
         if doubted := _rows_by_model(results, part, "unreliable"):
             yield f"Scores by {METHODS[str(method)]} stayed unreliable for {doubted}."

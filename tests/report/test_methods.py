@@ -43,6 +43,7 @@ def test_a_reader_could_redo_the_analysis(project):
     stated = float(re.search(r"R-hat was at most (\d\.\d+)", text)[1])
     assert 0 <= stated - diagnostics["max_r_hat"].max() < 0.001
     findings = project.table("findings")
+    assert findings["kind"].notna().all()
     told = findings.query("level != 'info' or kind == 'comparison'")["text"]
     assert len(told) >= 3
     for sentence in told:

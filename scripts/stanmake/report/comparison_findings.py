@@ -61,24 +61,26 @@ def _alone(results: Results, part: pd.DataFrame, method: str) -> Iterator[Findin
 
 def _unreliable(results: Results, part: pd.DataFrame, method: str) -> Iterator[Finding]:
     """A score that nothing is ranked by, and that nobody asked for, misleads nobody."""
-    is_used = len(part) > 1 or (method != "loo" and getattr(results.study.settings.compare, method))
+    compare = results.study.settings.compare
+    is_used = len(part) > 1 or (method != "loo" and getattr(compare, method))
     for name in part["model"][part["unreliable"] > 0]:
         if name in results.failed:
             continue
         scores = results.read(method, name)
         labels = [label for label, n in zip(scores.labels, scores.unreliable, strict=True) if n]
-        where = f"{results.study.settings.compare.group}" if method == "group" else "rows"
+        where = compare.group if method == "group" else "rows"
         text = (
             f"The score of {name} by {METHODS[method]} is unreliable for {where}"
             f" {listing(labels)}{'' if method == 'group' else ' of data.csv'}."
-            f" {' '.join(_causes(results.study.fits[name], scores, results.study.settings.compare))}"
+            f" {' '.join(why_unreliable(results.study.fits[name], scores, compare))}"
         )
         yield Finding(
             TOPIC, text, "caution" if is_used else "info", "unreliable_score", name, method
         )
 
 
-def _causes(plan: FitPlan, scores: Scores, compare: Compare) -> Iterator[str]:
+def why_unreliable(plan: FitPlan, scores: Scores, compare: Compare) -> Iterator[str]:
+    """Each cause that holds, with its remedy."""
     doubted = scores.unreliable > 0
     is_imprecise = ~(scores.error <= LARGEST_ERROR)
     if (doubted & scores.refitted & ~is_imprecise).any():

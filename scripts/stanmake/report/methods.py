@@ -120,7 +120,7 @@ def _cross_validation(results: Results) -> Iterator[str]:
             f" joint predictive density by importance sampling{how}."
         )
     if own := [f.name for f in scored_models(results.study) if f.model.has_own_effect.any()]:
-        yield f"In the scores of {spelled_out(own)}, a left-out row's own effect was integrated out."
+        yield f"For {spelled_out(own)}, a left-out row's own effect was integrated out."
     for method, part in by_method.items():
         if doubted := _rows_by_model(results, part, "unreliable"):
             yield f"Scores by {METHODS[str(method)]} stayed unreliable for {doubted}."

@@ -161,17 +161,20 @@ def report_tables(results: Results) -> Iterator[Shown]:
         "priors",
         "power_scaling",
         "Power-scaling",
-        "Sensitivity of each parameter to the prior and to the likelihood; from 0.05 it counts as"
-        " sensitive.",
+        "Sensitivity of each parameter to the prior and to the likelihood. The diagnosis rests on"
+        " the prior's share of the information, its distance from the data and its pull on the"
+        " estimate, both in standard deviations.",
     )
     if "sensitivity" in have:
-        table = results.table("sensitivity").drop(columns="base_sd")
+        table = results.table("sensitivity")
+        ends = ["base_median", "base_lower", "base_upper", "median", "lower", "upper"]
+        table = table[["fit", "quantity", *ends, "median_shift", "width_ratio", "verdict"]]
         yield from show(
             "sensitivity",
             "sensitivity",
             "Estimates under the variants",
-            "shift is the change in the mean, in the base model's posterior standard deviations;"
-            f" {interval}.",
+            "median_shift is in the base model's posterior standard deviations, and width_ratio"
+            f" is of the intervals; {interval}.",
             table,
         )
     yield from show(

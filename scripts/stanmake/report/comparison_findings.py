@@ -68,7 +68,7 @@ def _unreliable(results: Results, part: pd.DataFrame, method: str) -> Iterator[F
             continue
         scores = results.read(method, name)
         labels = [label for label, n in zip(scores.labels, scores.unreliable, strict=True) if n]
-        where = compare.group if method == "group" else "rows"
+        where = compare.group if method == "group" else "rows" if len(labels) > 1 else "row"
         text = (
             f"The score of {name} by {METHODS[method]} is unreliable for {where}"
             f" {listing(labels)}{'' if method == 'group' else ' of data.csv'}."
@@ -88,15 +88,15 @@ def why_unreliable(plan: FitPlan, scores: Scores, compare: Compare) -> Iterator[
     if (doubted & scores.refitted & is_imprecise).any():
         more = as_key({"sampler": {"draws": 4 * plan.settings.sampler.draws}})
         yield (
-            "The other rows predict them so poorly that a refit's score has a large Monte Carlo"
-            f" error. Look for outliers or a missing predictor, or try {more}"
+            "The rest of the data predict that so poorly that a refit leaves a large Monte"
+            f" Carlo error. Look for outliers or a missing predictor, or try {more}"
         )
     if (doubted & ~scores.refitted).any():
         remedy = "give the program in_fit."
         if plan.model.can.in_fit:
             edit = {"max_refits": int((doubted | scores.refitted).sum())}
             remedy = f"set {as_key({'compare': edit if compare.refit else {'refit': True}})}"
-        yield f"Some have great influence on the fit, and were not refitted: {remedy}"
+        yield f"Great influence on the fit calls for a refit, which was not made: {remedy}"
 
 
 def _ranking(results: Results, part: pd.DataFrame, method: str) -> Finding:

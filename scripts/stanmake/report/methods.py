@@ -105,8 +105,8 @@ def _cross_validation(results: Results) -> Iterator[str]:
     )
     if refits := _rows_by_model(results, loo, "refits"):
         yield (
-            f"Where that approximation was in doubt ({refits}), we refitted without the row and"
-            " found its predictive density by bridge sampling (Meng and Wong 1996)."
+            f"Where that approximation was most in doubt ({refits}), we refitted without the row"
+            " and found its predictive density by bridge sampling (Meng and Wong 1996)."
         )
     if "kfold" in by_method:
         folds = by_method["kfold"]["refits"].max()
@@ -114,7 +114,11 @@ def _cross_validation(results: Results) -> Iterator[str]:
     if "group" in by_method:
         counts = by_method["group"].set_index("model")["refits"]
         refitted = spelled_out(f"{n:,} for {name}" for name, n in counts.items() if n)
-        how = f", or by a refit where that was in doubt ({refitted})" if refitted else ""
+        how = (
+            f", or by refitting and bridge sampling where that was in doubt ({refitted})"
+            if refitted
+            else ""
+        )
         yield (
             f"We also left out each {results.study.settings.compare.group} in turn, and found its"
             f" joint predictive density by importance sampling{how}."

@@ -95,8 +95,10 @@ def priors(study: Study) -> Iterator[str]:
     stated = main.model.prior_rows()
     if stated:
         yield f"The priors{f' of {main.name}' if others else ''} were {_by_prior(stated)}."
+    said = {(row.parameter, row.prior, row.source) for row in stated}
     for fit in others:
-        if new := [row for row in fit.model.prior_rows() if row not in stated]:
+        rows = fit.model.prior_rows()
+        if new := [row for row in rows if (row.parameter, row.prior, row.source) not in said]:
             yield f"Those of {fit.name}, where new or different, were {_by_prior(new)}."
     if programs := [fit.name for fit in study.models if not fit.model.family]:
         whose = f" of {spelled_out(programs)}" if others else ""

@@ -26,9 +26,9 @@ def priors(results: Results) -> Iterator[Finding]:
     yield from (finding for finding in found if finding.level != "info")
     doubted = {finding.fit for finding in found if finding.level != "info"}
     if calm := [fit.name for fit in checked if fit.name not in doubted and not fit.cautions]:
-        text = f"No prior pulls against the data in {listing(calm)}"
+        text = f"In {listing(calm)}, no prior pulls against the data"
         if not any(finding.fit in calm for finding in found):
-            text += ", or does the data's work"
+            text += " or does their work"
         yield Finding(TOPIC, f"{text}.", kind="priors", fit=calm[0] if len(calm) == 1 else "")
     yield from (finding for finding in found if finding.level == "info")
     if reason := results.prior_check(study.main.name).why_skipped:

@@ -124,7 +124,7 @@ def _cross_validation(results: Results) -> Iterator[str]:
             f" joint predictive density by importance sampling{how}."
         )
     if own := [f.name for f in scored_models(results.study) if f.model.has_own_effect.any()]:
-        yield f"For {spelled_out(own)}, a left-out row's own effect was integrated out."
+        yield f"For {spelled_out(own)}, we integrated out any effect of a left-out row alone."
     for method, part in by_method.items():
         if doubted := _rows_by_model(results, part, "unreliable"):
             yield f"Scores by {METHODS[str(method)]} stayed unreliable for {doubted}."
@@ -148,6 +148,8 @@ def _fit_to_data(results: Results) -> Iterator[str]:
         yield "We checked the fit against data simulated from the posterior."
     if checks.r_squared is not None:
         yield "R² follows Gelman et al. 2019."
+    if results.study.main.model.outline.groupings and len(results.table("variance")):
+        yield "Shares of the variance follow Nakagawa et al. 2017."
 
 
 def _priors_and_variants(results: Results) -> Iterator[str]:

@@ -96,10 +96,16 @@ def priors(study: Study) -> Iterator[str]:
     if stated:
         yield f"The priors{f' of {main.name}' if others else ''} were {_by_prior(stated)}."
     said = {(row.parameter, row.prior, row.source) for row in stated}
+    further = []
     for fit in others:
         rows = fit.model.prior_rows()
         if new := [row for row in rows if (row.parameter, row.prior, row.source) not in said]:
-            yield f"Those of {fit.name}, where new or different, were {_by_prior(new)}."
+            further.append(f"{fit.name} had {_by_prior(new)}.")
+    if stated and any(fit.model.family for fit in others):
+        yield "Other models had the same priors on the same parameters" + (
+            f", except that {further.pop(0)}" if further else "."
+        )
+    yield from (f"The model {text}" for text in further)
     if programs := [fit.name for fit in study.models if not fit.model.family]:
         whose = f" of {spelled_out(programs)}" if others else ""
         yield f"The priors{whose} are stated in the program."
@@ -121,7 +127,7 @@ def _defaults(study: Study) -> str:
     if not (defaults := [(fit, row) for fit, row in rows if row.source == "default"]):
         return ""
     are_all = not given and all(fit.model.family for fit in study.models)
-    text = "These" if are_all else f"The priors on {named(defaults)}"
+    text = "All these" if are_all else f"The priors on {named(defaults)}"
     text += " were stanmake's weakly informative defaults"
     from_data = [(fit, row) for fit, row in defaults if row.parameter in scaled[fit.name]]
     if len(from_data) == len(defaults):

@@ -27,6 +27,12 @@ REFERENCES = {
         "Mölder F, Jablonski KP, Letcher B, et al. (2021). Sustainable data analysis with"
         " Snakemake. F1000Research 10:33. doi:10.12688/f1000research.29032.1"
     ),
+    "Nakagawa et al. 2017": (
+        "Nakagawa S, Johnson PCD, Schielzeth H (2017). The coefficient of determination R² and"
+        " intra-class correlation coefficient from generalized linear mixed-effects models"
+        " revisited and expanded. Journal of the Royal Society Interface 14(134):20170213."
+        " doi:10.1098/rsif.2017.0213"
+    ),
     "Talts et al. 2018": (
         "Talts S, Betancourt M, Simpson D, Vehtari A, Gelman A (2018). Validating Bayesian"
         " inference algorithms with simulation-based calibration. arXiv:1804.06788"

@@ -28,7 +28,8 @@ OWN_KEYS = {
     "studies": {"log"},
 }
 MOST_ROWS = 100
-MOST_PAIRS = 15
+# Past these, only the overall contrasts are drawn, and only those against the first level.
+MOST_SPLIT_ROWS, MOST_PAIRS = 30, 15
 MOST_FITS = 10
 
 
@@ -173,7 +174,7 @@ def _contrasts(study: Study, fit: FitPlan, keys: FigureSettings) -> Contrasts:
     measure = keys.measure or known[0]
     if measure not in known:
         raise UserError(f"'{effect.name}' has no {measure}. It has: {listing(known)}.")
-    if contrast_rows(model, effect, measure, True) > MOST_ROWS:
+    if contrast_rows(model, effect, measure, True) > MOST_SPLIT_ROWS:
         effect = replace(effect, splits=effect.splits[:1])
     against_first = contrast_rows(model, effect, measure, False) > MOST_PAIRS * len(effect.splits)
     if (rows := contrast_rows(model, effect, measure, against_first)) > MOST_ROWS:

@@ -164,3 +164,10 @@ def test_other_figures_have_their_marks_in_a_table(project):
         project, results_of(project, "mites ~ wing", family="poisson")[0], "histogram-mites"
     )
     assert figure.table["y"].sum() == 90 and figure.sheet.axes[0].get_xscale() == "asinh"
+
+
+def test_prior_curves_follow_the_main_figures_axis(project):
+    results, _ = results_of(project, "mass ~ species + habitat * wing")
+    figure = drawn(project, results, "prior_curves")
+    assert figure.table["number"].nunique() == 100
+    assert figure.sheet.axes[0].get_xlabel() == "wing"

@@ -17,7 +17,7 @@ from stanmake.figures.sheet import Key, Sheet
 from stanmake.figures.ticks import Scale
 from stanmake.report.wording import number
 
-MOST_NAMED = 60
+MOST_NAMED = 40
 SLATE = "#44505C"
 # In inches: for each interval, and for each half-eye.
 LINE, EYE = 0.16, 0.27

@@ -18,8 +18,8 @@ from stanmake.figures.plots.kinds import (
 )
 from stanmake.figures.sheet import Key, Sheet
 
-# In inches: a journal's column and a half; and a panel's height, by how many stand side by side.
-NARROW = 4.7
+# In inches: two widths short of the page's; and a panel's height, by how many stand side by side.
+NARROW, FOREST = 4.7, 6.5
 HEIGHTS = {1: 2.6, 2: 2.2}
 LOWEST = 1.6
 MOST_NARROW_CELLS = 14
@@ -78,7 +78,7 @@ def _is_wide(plot: Plot) -> bool:
 def _width(plots: tuple[Plot, ...]) -> float:
     if len(plots) == 1 and not _is_wide(plots[0]):
         return NARROW
-    return theme.WIDTH if any(isinstance(plot, Curves | GroupEffects) for plot in plots) else 6
+    return theme.WIDTH if any(isinstance(plot, Curves | GroupEffects) for plot in plots) else FOREST
 
 
 def _columns(plots: list[Plot]) -> int:

@@ -5,6 +5,7 @@ import numpy as np
 from stanmake.analysis.power_scaling import SENSITIVE
 from stanmake.analysis.results import Results
 from stanmake.figures import theme
+from stanmake.figures.plots.naming import Naming
 from stanmake.figures.sheet import Sheet
 
 MOST_ROWS = 30
@@ -19,7 +20,11 @@ def draw(results: Results) -> Sheet:
     (likelihood,) = ax.plot(table["likelihood"], y, "o", color=theme.BLUE, clip_on=False)
     ax.axvline(SENSITIVE, color=theme.GREY, lw=0.7, ls="--")
     ax.hlines(y, 0, 1, color=theme.PALE, lw=0.5, zorder=0, transform=ax.get_yaxis_transform())
-    theme.name_rows(ax, list(table["parameter"]))
+    naming, model = (
+        Naming(results.study, results.study.shared_figure_keys),
+        results.study.main.model,
+    )
+    theme.name_rows(ax, [naming.parameter(model, name) for name in table["parameter"]])
     ax.set_xlim(left=0)
     ax.set_xlabel("Sensitivity")
     theme.legend(figure, {"To the prior": prior, "To the likelihood": likelihood})

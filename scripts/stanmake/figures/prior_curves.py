@@ -57,8 +57,8 @@ def draw(results: Results, names: tuple[str, ...], x: str) -> Sheet:
 
 def _curves(study: Study, name: str, x: str) -> tuple[FitPlan, Curves, dict[str, np.ndarray]]:
     fit, model = study.fits.get(name, study.main), prior_sets(study)[name]
-    keys = recipe(type="predictions", x=x, colour=NONE, facet=NONE).over(study.shared_figure_keys)
-    plot = plan_curves(study, fit, keys)
+    keys = recipe(type="predictions", x=x, colour=NONE, facet=NONE, draws=CURVES)
+    plot = plan_curves(study, fit, keys.over(study.shared_figure_keys))
     rng = np.random.default_rng(seed_for(fit.settings.sampler.seed, "prior curves"))
     draws = model.prior_draws(CURVES, rng)
     return fit, plot, quantity_draws(model, draws, grid_of(study, plot), fit.quantities)

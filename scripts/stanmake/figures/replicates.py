@@ -102,7 +102,7 @@ def _rootogram(ax: Axes, check: PredictiveCheck, categories: Sequence[str]) -> N
     else:
         ax.locator_params(axis="x", integer=True)
     if check.kind == "counts":
-        bins = "bins end at their place; " if np.diff(tops).max() > 1 else ""
+        bins = "each bin reaches up to its bar; " if np.diff(tops).max() > 1 else ""
         ax.set_xlabel(f"{ax.get_xlabel()}\n({bins}the last holds all above)")
     ax.set_ylabel("√ number of rows")
 

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.artist import Artist
 
 from stanmake.analysis.results import Results
-from stanmake.analysis.sensitivity import SMALL_SHIFT
+from stanmake.analysis.sensitivity import REDEFINED, SMALL_SHIFT
 from stanmake.figures import theme
 from stanmake.figures.sheet import Sheet
 
@@ -14,7 +14,7 @@ MOST_ROWS = 30
 def draw(results: Results) -> Sheet:
     table = results.table("sensitivity").dropna(subset="shift")
     # A parameter whose meaning a variant changes has no shift to speak of.
-    table = table[table.get("verdict", table["fit"]) != "redefined"]
+    table = table[table["verdict"] != REDEFINED]
     variants = [fit.name for fit in results.study.variants]
     largest = table["shift"].abs().groupby(table["quantity"], sort=False).max()
     names = list(largest[largest.rank(ascending=False, method="first") <= MOST_ROWS].index)

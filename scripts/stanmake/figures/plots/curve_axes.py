@@ -59,7 +59,7 @@ def own_sweep(fit: FitPlan, y: str, x: str) -> Sweep | None:
     return next((sweep for sweep in fit.sweeps if same_name(x, sweep.axes)), fit.sweeps[0])
 
 
-def _thinned(values: list[Any], most: int) -> list[Any]:
+def thinned(values: list[Any], most: int) -> list[Any]:
     places = np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)
     return [values[place] for place in places]
 
@@ -110,7 +110,7 @@ class Chooser:
         axis = axis_for(self.model, self.table, name, values)
         if not has_levels(self.table, axis):
             if values:
-                values = _thinned(sorted(axis.values), MOST_POINTS)
+                values = thinned(sorted(axis.values), MOST_POINTS)
             else:
                 values = self._across_range(name).tolist()
         return self._axis("x", name, values)
@@ -140,7 +140,7 @@ class Chooser:
         if name in self.given or name not in self.grid:
             return list(axis_for(self.model, self.table, name, self.given.get(name)).values)
         values = list(self.grid[name].values)
-        return values if self.grid[name].is_category else _thinned(values, MOST_CHOSEN["colour"])
+        return values if self.grid[name].is_category else thinned(values, MOST_CHOSEN["colour"])
 
     def splits(self, x: Axis) -> tuple[Axis | None, Axis | None]:
         """Colour and facet. Unless they are named, the first columns on offer that fit."""

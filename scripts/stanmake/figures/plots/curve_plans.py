@@ -11,7 +11,7 @@ from stanmake.analysis.grid import Sweep
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.data.table import Table, same_name
 from stanmake.errors import UserError, suggest
-from stanmake.figures.plots.curve_axes import Chooser, own_sweep
+from stanmake.figures.plots.curve_axes import Chooser, own_sweep, thinned
 from stanmake.figures.plots.curve_marks import with_marks
 from stanmake.figures.plots.kinds import Curves
 from stanmake.figures.plots.naming import Naming
@@ -19,6 +19,8 @@ from stanmake.study.effect_keys import EffectSettings
 from stanmake.study.figure_keys import NONE, FigureSettings
 
 MOST_CELLS = 5000
+# Each point of such a curve is an average over many rows.
+AVERAGED_POINTS = 25
 
 
 def plan_curves(study: Study, fit: FitPlan, keys: FigureSettings) -> Curves:
@@ -39,6 +41,8 @@ def plan_curves(study: Study, fit: FitPlan, keys: FigureSettings) -> Curves:
         raise UserError(f"it has {cells:,} points, and may have {MOST_CELLS:,}. List fewer in at.")
     drawn = {axis.column for axis in axes}
     at, are_means = chooser.fixed(drawn), keys.type == "means" or bool(chooser.averaged(drawn))
+    if are_means and not chooser.has_listed_x and not x.is_category:
+        x = axis_for(fit.model, study.table, x.column, thinned(list(x.values), AVERAGED_POINTS))
     outcomes = fit.model.outline.outcomes if y == "expected" else ()
     order = Naming(study, keys).order(fit.model.response_name, outcomes)
     series = tuple(outcomes[k] for k in order) or coloured

@@ -97,6 +97,21 @@ def test_a_curve_that_may_be_straight_has_no_peak(project):
     assert "peaks" not in told(made_up(project, DATA, "y ~ x + I(x^2)", 4000, priors)[0])["x"]
 
 
+def test_a_likely_peak_is_told_with_its_probability(project):
+    priors = {"x": "normal(0, 0.0001)", "I(x^2)": "normal(-0.17, 0.1)"}
+    results, p = made_up(project, DATA, "y ~ x + I(x^2)", 4000, priors)
+    found = numbers("may turn: with probability # it peaks", told(results)["x"])
+    assert found == pytest.approx([np.mean(p["I(x^2)"] < 0)], abs=0.005)
+
+
+def test_a_slope_that_varies_by_group_is_as_unsure_as_that_of_groups_in_general(project):
+    results, p = made_up(project, DATA, "y ~ x + z + (x | site)", 4000)
+    texts = told(results)
+    found = numbers("changes by # (95% interval # to #)", texts["x"])
+    assert found == pytest.approx(np.quantile(p["x"], [0.5, 0.025, 0.975]), abs=0.01)
+    assert texts["x"].startswith("For a typical site") and "typical" not in texts["z"]
+
+
 def test_the_largest_of_many_null_effects_is_not_settled(project):
     names = [f"x{k}" for k in range(40)]
     data = pd.DataFrame(np.random.default_rng(36).normal(size=(80, 41)), columns=["y", *names])

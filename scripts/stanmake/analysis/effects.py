@@ -279,3 +279,28 @@ def _summaries(estimates: Sequence[Estimate], interval: Interval) -> pd.DataFram
     above = (draws > nulls).mean(axis=-1).clip(rare, 1 - rare)
     has_none = np.isnan(draws).any(axis=-1) | (draws == nulls).all(axis=-1)
     return summarise(draws, interval).assign(p_positive=np.where(has_none, np.nan, above))
+
+
+def varying_by_group(
+    fit: FitPlan, table: Table, draws: Draws, effects: list[Effect]
+) -> list[Effect]:
+    """Those whose column has a slope in each group: it moves what a row's groups add."""
+    if not fit.model.outline.groupings or not effects:
+        return []
+    # Two copies of one row for each effect. Each column has its own pair, at its two ends.
+    members = table.take(np.repeat(fit.support.covers(table).argmax(), 2 * len(effects)))
+    columns = {name: members.frame[name].to_numpy(copy=True) for name in members.frame}
+    for number, effect in enumerate(effects):
+        name, ends = effect.of.column, effect.of.values
+        if not effect.of.is_category:
+            columns[name] = columns[name].astype(float)
+            ends = table.values(name).min(), table.values(name).max()
+        columns[name][2 * number : 2 * number + 2] = ends[0], ends[-1]
+    rows, few = members.holding(pd.DataFrame(columns)), thinned(draws, 2)
+    try:
+        own = fit.model.predict(rows, few, "linear", "observed", members=members)
+        added = own - fit.model.predict(rows, few, "linear", "typical")
+    except UserError:
+        return []
+    moved = (abs(added[::2] - added[1::2]) > 1e-9 * abs(own).max()).any(axis=1)
+    return [effect for effect, is_moved in zip(effects, moved, strict=True) if is_moved]

@@ -15,6 +15,8 @@ from stanmake.models.base import Draws
 MOST_CURVES = 12
 # The place of a turn is itself chosen from the draws: among both kinds, and along the range.
 PLACES_SEARCHED = 4
+# A turn that is not settled is still worth a word, if it is this likely.
+LIKELY = 0.9
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,14 @@ class Turn:
     doubt: float
     # The median distance to the farther end of the curve.
     height: float
+    # That both ends lie beyond it.
+    probability: float
 
 
 def turning_points(
     study: Study, fit: FitPlan, draws: Draws, effect: Effect, outcome: int = 0
 ) -> list[Turn]:
-    """The settled ones. Predictors that do not interact shift a curve, but not its turn."""
+    """The likely ones. Predictors that do not interact shift a curve, but not its turn."""
     model, table, name = fit.model, study.table, effect.of.column
     column = predictor_named(model.outline, name)
     if column is None or column.is_category or column.has_steps or name in effect.at:
@@ -52,7 +56,7 @@ def turning_points(
             curve = model.predict(grid, draws, effect.parameter, "typical", own)
             curve = curve[outcome] if curve.ndim == 3 else curve
             found = (_turn(np.array(along.values), curve, sign, labels) for sign in (1, -1))
-            turns += [turn for turn in found if turn.doubt < 1 - study.interval.mass]
+            turns += [turn for turn in found if turn.probability >= LIKELY]
     return turns
 
 
@@ -71,4 +75,5 @@ def _turn(x: np.ndarray, curve: np.ndarray, sign: int, by: tuple[tuple[str, str]
         shift = np.where(bend > 0, (after - before) / (2 * bend), np.sign(after - before))
     places = np.interp(middle + shift.clip(-1, 1), np.arange(len(x)), x)
     height = float(np.median(drops, axis=1).max())
-    return Turn(sign > 0, by, places, PLACES_SEARCHED * sureness, height)
+    probability = float((drops > 0).all(axis=0).mean())
+    return Turn(sign > 0, by, places, PLACES_SEARCHED * sureness, height, probability)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from stanmake.analysis.effect_plans import Effect
-from stanmake.analysis.effects import kind_of
+from stanmake.analysis.effects import Estimate, estimate_effects, kind_of, varying_by_group
 from stanmake.analysis.evidence import is_settled, rivals
 from stanmake.analysis.predictions import quantity_draws
 from stanmake.analysis.readings import Reading, read_effect
@@ -61,7 +61,8 @@ def effects(results: Results) -> Iterator[Finding]:
             text = f"The effect {name} cannot be estimated from this subset's rows."
             yield Finding("Effect", text, kind="effect", subject=name, is_asked=True)
             continue
-        reading = _with_turns(results, fit, _reading(results, fit, fit.effects[name]))
+        reading = _reading(fit, fit.effects[name], results.estimates(fit.name, name))
+        reading = _with_turns(results, fit, reading)
         opening = _opening(results, fit) if fit is main else [f"in the model {fit.name}"]
         text = Teller(results.study, fit, reading).text(opening)
         yield _asked(_finding(results, fit.name, "effect", name, text))
@@ -69,14 +70,13 @@ def effects(results: Results) -> Iterator[Finding]:
     yield from _variance(results, main)
 
 
-def _reading(results: Results, fit: FitPlan, effect: Effect) -> Reading:
+def _reading(fit: FitPlan, effect: Effect, estimates: list[Estimate]) -> Reading:
     """Of the outcome that changes most, where there are several."""
     outline = fit.model.outline
     if effect.parameter == "expected":
         multiplies = outline.expected.is_logged or next(iter(outline.modelled.values())) == "log"
     else:
         multiplies = outline.modelled[effect.parameter] == "log"
-    estimates = results.estimates(fit.name, effect.name)
     means = (e.draws for e in estimates if e.measure == "mean" and e.is_estimable)
     measure = "ratio" if multiplies and all((m > 0).all() for m in means) else "difference"
     return max(reversed(read_effect(effect, estimates, measure)), key=lambda r: r.size)
@@ -88,9 +88,23 @@ def _with_turns(results: Results, fit: FitPlan, reading: Reading) -> Reading:
     return replace(reading, turns=turns)
 
 
+def _for_a_typical_group(
+    results: Results, fit: FitPlan, defaults: list[Effect]
+) -> dict[str, Reading]:
+    """The observed groups' average slope is known far better than that of groups in general."""
+    draws, table = results.fit(fit.name).draws, results.study.table
+    on_mean = [effect for effect in defaults if effect.parameter == "expected"]
+    varying = [replace(e, groups="typical") for e in varying_by_group(fit, table, draws, on_mean)]
+    estimates = estimate_effects(fit, table, draws, varying)
+    return {effect.name: _reading(fit, effect, estimates[effect.name]) for effect in varying}
+
+
 def _default_effects(results: Results, fit: FitPlan) -> Iterator[Finding]:
     """The settled ones, the largest first; then a few others, the clearest first."""
-    readings = [_reading(results, fit, e) for e in fit.effects.values() if not e.is_asked]
+    defaults = [effect for effect in fit.effects.values() if not effect.is_asked]
+    observed = {e.name: _reading(fit, e, results.estimates(fit.name, e.name)) for e in defaults}
+    typical = _for_a_typical_group(results, fit, defaults)
+    readings = list((observed | typical).values())
     readings = sorted((r for r in readings if not r.is_nothing), key=lambda r: r.doubt)
     readings[:MOST_CURVES_READ] = [
         _with_turns(results, fit, r) for r in readings[:MOST_CURVES_READ]
@@ -107,7 +121,11 @@ def _default_effects(results: Results, fit: FitPlan) -> Iterator[Finding]:
         yield _finding(results, fit.name, "effect", "", sentence(*_opening(results, fit), text))
         told = unsettled[:1]
     for place, (reading, count) in enumerate(told):
-        text = Teller(results.study, fit, reading, count).text(_opening(results, fit))
+        teller = Teller(results.study, fit, reading, count)
+        text = teller.text(_opening(results, fit))
+        own = observed[reading.effect.name]
+        if reading.effect.name in typical and own.outcome == reading.outcome:
+            text += teller.among_observed_groups(own)
         if place < len(settled) and _is_slight(fit, reading):
             text += " The change is slight, though: under a twentieth of the response's spread."
         yield _finding(results, fit.name, "effect", reading.effect.name, text)

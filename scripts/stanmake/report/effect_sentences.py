@@ -11,6 +11,7 @@ from stanmake.analysis.effects import RATIOS, Estimate, kind_of
 from stanmake.analysis.evidence import is_settled
 from stanmake.analysis.readings import MOST_LEVELS_TOLD, By, Cell, Reading, Variation
 from stanmake.analysis.study import FitPlan, Study
+from stanmake.analysis.turning_points import Turn
 from stanmake.data.levels import label
 from stanmake.report.wording import (
     chance,
@@ -68,7 +69,8 @@ class Teller:
         if reading.overall:
             averaged = self._averaged_over([*reading.effect.at, *(fixed or ())])
             parts.append(sentence(*opening, *averaged, self._estimates(reading.overall)))
-            parts += self._turns() or self._direction()
+            parts += self._turns(are_settled=True) or self._direction()
+            parts += self._turns(are_settled=False)
             opening = []
         for variation in reading.variations[:2]:
             parts.append(sentence(*opening, self._variation(variation)))
@@ -126,7 +128,7 @@ class Teller:
             if steady := self._steady_change(cell):
                 return steady
             column = predictor_named(self.fit.model.outline, self.reading.effect.of.column)
-            if self.reading.turns:
+            if any(map(self._is_settled, self.reading.turns)):
                 return ""
             if column and not column.is_logged and self.reading.measure == "difference":
                 slope = estimated(cell.slope.draws, self.interval, short=True)
@@ -196,18 +198,39 @@ class Teller:
             return [sentence(claim)]
         if not is_settled(reading.lead_doubt, mass):
             return [f"The direction is not settled: {claim}."]
-        among = f"{self.rivals:,} effects" if self.rivals > 1 else f"{searched:,} pairs of levels"
+        among = f"{searched:,} comparisons"
         return [sentence(f"{claim}, but among {among} that may be chance, so it is not settled")]
 
-    def _turns(self) -> list[str]:
+    def _turns(self, are_settled: bool) -> list[str]:
         phrases: list[str] = []
         for turn in self.reading.turns[:MOST_TURNS_TOLD]:
-            place = estimated(turn.places, self.interval, short=bool(phrases))
-            verb = "peaks" if turn.is_peak else "is lowest"
+            if self._is_settled(turn) != are_settled:
+                continue
             values = [f"{self.study.label(name)} {_typeset(k)}" for name, k in turn.by]
-            condition = f"for {joined(values)}, " if values else ""
-            phrases.append(f"{condition}it {verb} where {self.column} is {place}")
+            phrase = f"for {joined(values)}, it" if values else "it"
+            if not are_settled:
+                phrase += (
+                    f" may turn: with probability {chance(turn.probability, len(turn.places))} it"
+                )
+            phrase += " peaks" if turn.is_peak else " is lowest"
+            place = estimated(turn.places, self.interval, short=bool(phrases))
+            inside = "" if are_settled else " inside the observed range,"
+            phrases.append(f"{phrase}{inside} where {self.column} is {place}")
         return [sentence("; ".join(phrases))] if phrases else []
+
+    def _is_settled(self, turn: Turn) -> bool:
+        return is_settled(turn.doubt, self.interval.mass, self.rivals)
+
+    def among_observed_groups(self, observed: Reading) -> str:
+        """For a reading of a typical group: what the tables have instead."""
+        lead = observed.lead
+        if lead is None:
+            return ""
+        value = estimated(lead.draws, self.interval, short=True)
+        return (
+            f" The effect varies between groups. Over the observed ones alone, as in the tables,"
+            f" {self._comparison(lead)} is {value}."
+        )
 
     def _variation(self, variation: Variation) -> str:
         estimates = variation.estimates
@@ -220,7 +243,8 @@ class Teller:
         listed = f"it ranges from {' to '.join(values)}" if is_cut else f"it is {joined(values)}"
         subject = self._comparison(estimates[0])
         if self.reading.overall is None:
-            subject = f"for {self.what} by {self.column}, {subject}"
+            by = f" by {self.column}" if self.reading.effect.of.is_category else ""
+            subject = f"for {self.what}{by}, {subject}"
         others = joined([self.study.label(name) for name in variation.columns])
         if is_settled(variation.doubt, self.interval.mass, self.rivals):
             return f"{subject} depends on {others}: {listed}"

@@ -142,7 +142,8 @@ def pointwise(model: Model, fit: Fit, with_loo: bool, threads: int = 1) -> Point
     for start in range(0, len(blocks), 64):
         total += np.sum(in_parallel(score, blocks[start : start + 64], threads), axis=0)
     known = Tails(*tails) if np.isfinite(tails).any() else None
-    result = Pointwise(*estimates, lpd, total, k_limit(draws), copies, known)
+    elpd, pareto_k, error = estimates
+    result = Pointwise(elpd, pareto_k, error, lpd, total, k_limit(draws), copies, known)
     if with_loo and model.outline.groupings:
         _try_again(model, draws, result)
     return result

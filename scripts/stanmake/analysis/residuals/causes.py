@@ -15,17 +15,19 @@ import numpy as np
 from stanmake.analysis.residuals import family
 from stanmake.analysis.residuals.neighbours import autocorrelation
 from stanmake.analysis.residuals.outcome import FITTED, Against, Outcome
-from stanmake.analysis.residuals.patterns import Pattern, patterns
+from stanmake.analysis.residuals.patterns import Pattern, patterns, refitted
 from stanmake.analysis.residuals.sample import Sample
 
 # The chance that any test of a right model fails.
-FALSE_ALARMS = 0.025
+FALSE_ALARMS = 0.02
 MOST_FAULTS = 3
 # A further fault needs this much more evidence and size, since a mend is only approximate.
 FURTHER_EVIDENCE = 100
 FURTHER_SIZE = 3
 # Past this share of the rows, far values are the distribution's tails and not outliers.
 FEW_OUTLIERS = 0.03
+# Outliers that leave the other rows less than this share of the variance distort every test.
+SWAMPED = 0.25
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,8 @@ def _faults(now: _Round) -> list[Outcome]:
     failed = now.failed()
     while failed and len(faults) < MOST_FAULTS:
         faults.append(fault := _cause(now, failed))
+        if _swamps(now, fault):
+            break
         now = _Round(_mended(now, fault), now.questions)
         failed = [
             outcome
@@ -153,9 +157,11 @@ def _faults(now: _Round) -> list[Outcome]:
 def _cause(now: _Round, failed: list[Outcome]) -> Outcome:
     by_test = {o.test: o for o in sorted(failed, key=_evidence)}
     found = [outcome for outcome in failed if outcome in now.patterns]
+    of_family = _family_cause(now, by_test)
+    if of_family and _swamps(now, of_family):
+        return of_family
     if "shape" in by_test and _wants_logarithm(now, by_test["shape"], found):
         return by_test["shape"]
-    of_family = _family_cause(now, by_test)
     if of_family and of_family.test in ("dispersion", "zeros"):
         found = [outcome for outcome in found if outcome.test != "spread"]
     lead = max(found, key=_evidence, default=None)
@@ -167,6 +173,17 @@ def _cause(now: _Round, failed: list[Outcome]) -> Outcome:
         if rival.identity in after and not _explains(lead, rival, after[rival.identity]):
             return rival
     return lead
+
+
+def _swamps(now: _Round, fault: Outcome) -> bool:
+    is_far = fault.test == "outliers" and now.questions.has_spread
+    return is_far and _without(now, fault).dispersion < SWAMPED
+
+
+def _without(now: _Round, outliers: Outcome) -> Sample:
+    """The other rows' residuals, less the tilt that these rows gave the fit."""
+    rest = now.sample.take(~np.isin(now.sample.rows, outliers.rows))
+    return refitted(rest, now.questions.against)
 
 
 def _wants_logarithm(now: _Round, shape: Outcome, found: list[Outcome]) -> bool:
@@ -189,9 +206,13 @@ def _evidence(outcome: Outcome) -> tuple[float, float]:
 def _explains(pattern: Outcome, before: Outcome, after: Outcome) -> bool:
     """Whether a pattern is the cause of another test's failure, which is `after` without it."""
     if before.test == "shape":
-        return True
+        return (
+            pattern.p_value < before.p_value
+            or after.p_value > 0.001
+            or after.size < before.size / 2
+        )
     if before.test == "outliers":
-        return after.p_value > 0.001 or after.size < before.size / 3 or pattern.size > 0.5
+        return after.p_value > 0.001 or after.size < before.size / 3
     if before.test == "neighbours":
         return after.p_value > 0.01 or after.size < before.size / 2
     return before.form in ("under", "few") or pattern.size > 0.2 or after.size < before.size / 2
@@ -205,7 +226,7 @@ def _family_cause(now: _Round, failed: dict[str, Outcome]) -> Outcome | None:
     every = {outcome.test: outcome for outcome in now.outcomes}
     far = np.isin(sample.rows, every["outliers"].rows)
     if "outliers" in failed and far.sum() <= max(family.MOST_MASKED, FEW_OUTLIERS * len(sample)):
-        rest = sample.take(~far).centred()
+        rest = _without(now, failed["outliers"])
         spread, shape = family.dispersion(rest), family.distribution(rest)
         is_wide = spread.form == "over" and spread.p_value < 0.01 and _matters(spread)
         is_skewed = shape and shape.form in ("left", "right") and shape.p_value < 0.001
@@ -242,7 +263,7 @@ def _mended(now: _Round, fault: Outcome) -> Sample:
     if fault in now.patterns:
         sample = now.patterns[fault].mended(sample)
     elif fault.test == "outliers":
-        sample = sample.take(~np.isin(sample.rows, fault.rows)).centred()
+        sample = _without(now, fault)
     elif fault.test == "neighbours":
         # As for the mean of an autoregressive series.
         share = (1 - fault.size) / (1 + fault.size)

@@ -16,6 +16,7 @@ MOST_PAIRS = 40
 SPREAD_POWER = 2 / 3
 # A simpler shape describes a pattern if it holds this much of it.
 MOST_OF_IT = 0.75
+COARSE = 0.8
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,12 @@ class Pattern:
 
 
 def gain(
-    score: np.ndarray, weights: np.ndarray, independence: float, plain: Shape, shape: Shape
+    score: np.ndarray,
+    weights: np.ndarray,
+    independence: float,
+    plain: Shape,
+    shape: Shape,
+    least_noise: float = 0,
 ) -> Gain | None:
     """An F test, in which each score has a variance in proportion to its weight."""
     (before, fewer), (after, more) = (s.fit(score / weights, weights) for s in (plain, shape))
@@ -63,17 +69,32 @@ def gain(
     if added < 1 or freedom < LEAST_FREEDOM:
         return None
     noise = np.sum((score - weights * after) ** 2) / weights.mean() / freedom + 1e-300
+    noise = max(noise, least_noise)
     ratio = np.sum(weights * (after - before) ** 2) / noise
     p_value = float(special.fdtrc(added, freedom, ratio / added))
     return Gain(p_value, max(ratio - added, 0) / weights.sum(), noise, after - before)
 
 
 def _mean_gain(sample: Sample, plain: Shape, shape: Shape) -> Gain | None:
-    return gain(sample.score, sample.information, sample.independence, plain, shape)
+    # The variance of a yes or no, or of a small count, does not shrink when its mean is explained.
+    least = min(1, sample.dispersion) if sample.information.mean() < COARSE else 0
+    return gain(sample.score, sample.information, sample.independence, plain, shape, least)
 
 
 def _without_mean(sample: Sample, shape: Shape) -> Sample:
     return sample.moved(shape.fit(sample.score / sample.information, sample.information)[0])
+
+
+def refitted(sample: Sample, against: Against) -> Sample:
+    """Less what the model's own predictors would take up in a new fit."""
+    own = [covariate for covariate in against.covariates if covariate.is_in_mean]
+    lines = Curve(tuple(standardised(c.values[sample.rows]) for c in own if not c.levels))
+    levels = [
+        Levels(c.values[sample.rows]) for c in own if c.levels and len(c.levels) * 4 < len(sample)
+    ]
+    for shape in [lines, *levels, lines]:
+        sample = _without_mean(sample, shape)
+    return sample
 
 
 def curve_along(sample: Sample, x: np.ndarray) -> Curve:
@@ -111,7 +132,9 @@ def _grouping(category: Covariate) -> Pattern:
 
     def test(sample: Sample) -> Outcome | None:
         found = _mean_gain(sample, Curve(), levels(sample))
-        return found and Outcome(
+        if not found:
+            return None
+        return Outcome(
             "grouping", "levels", category.name, found.p_value, found.share, "levels", found.share
         )
 

@@ -30,7 +30,7 @@ TITLES = {
     "grouping": "levels differ",
     "autocorrelation": "neighbours are alike",
     "outliers": "outliers",
-    "dispersion": "the wrong spread",
+    "dispersion": "dispersion",
     "zeros": "the wrong number of zeros",
     "distribution": "the wrong shape",
 }
@@ -87,7 +87,7 @@ def _points(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
 
 def _label(study: Study, covariate: Covariate) -> str:
     if covariate.name == FITTED:
-        return "Fitted value (linear predictor, without groups)"
+        return "Fitted value"
     label = study.label(covariate.name)
     return f"log of {label}" if covariate.is_logged else label
 
@@ -180,7 +180,7 @@ def _neighbours(ax: Axes, study: Study, check: ResidualCheck, fault: Outcome) ->
     if against.time and fault.form == "time":
         within = next((c for c in against.categories if c.name == fault.partner), None)
         found = neighbours.in_time(check.sample, against.time, within)
-        labels = f"Residual at one {study.label(against.time.name)}", "Residual at the next"
+        labels = f"Residual at one time ({study.label(against.time.name)})", "Residual at the next"
     else:
         found = neighbours.in_space(check.sample, against.space)
         labels = "Residual at one place", "Residual at a place nearby"

@@ -5,6 +5,10 @@ REFERENCES = {
         "Carpenter B, Gelman A, Hoffman MD, et al. (2017). Stan: a probabilistic programming"
         " language. Journal of Statistical Software 76(1). doi:10.18637/jss.v076.i01"
     ),
+    "Dunn and Smyth 1996": (
+        "Dunn PK, Smyth GK (1996). Randomized quantile residuals. Journal of Computational and"
+        " Graphical Statistics 5(3):236–244."
+    ),
     "Gelman et al. 2019": (
         "Gelman A, Goodrich B, Gabry J, Vehtari A (2019). R-squared for Bayesian regression models."
         " The American Statistician 73(3). doi:10.1080/00031305.2018.1549100"

@@ -10,12 +10,14 @@ from stanmake.analysis.residuals.checking import ResidualCheck
 from stanmake.analysis.residuals.outcome import FITTED, Outcome
 from stanmake.analysis.results import Results
 from stanmake.analysis.study import FitPlan
-from stanmake.errors import counted, listing
+from stanmake.errors import counted
 from stanmake.models.base import Edit
 from stanmake.report.finding import Finding, as_key
+from stanmake.report.methods_models import spelled_out
 from stanmake.report.wording import number
 
 TOPIC = "Fit to the data"
+MOST_ROWS_TOLD = 8
 CURVES = {
     "valley": "the data lie above the fit at both ends and below it in the middle",
     "hump": "the data lie below the fit at both ends and above it in the middle",
@@ -33,22 +35,25 @@ SHAPES = {
     "heavy": "have heavier tails than they should",
     "light": "have lighter tails than they should, or two peaks, as when a category is missing",
 }
+# By kind, or by kind and form.
 IN_BRIEF = {
-    "curvature": "a pattern along {subject}",
+    "curvature": "curvature along {subject}",
+    "curvature trend": "a trend along {subject}",
     "unequal_spread": "a spread that changes with {subject}",
     "grouping": "differences between the levels of {subject}",
+    "grouping slopes": "slopes of {partner} that differ between the levels of {subject}",
     "autocorrelation": "autocorrelation along {subject}",
     "outliers": "outliers",
-    "dispersion": "the wrong spread",
-    "zeros": "the wrong number of zeros",
-    "distribution": "the wrong shape",
+    "dispersion": "overdispersion",
+    "dispersion under": "underdispersion",
+    "zeros": "an excess of zeros",
+    "zeros few": "a lack of zeros",
+    "distribution": "heavy tails",
+    "distribution light": "light tails",
+    "distribution right": "right skew",
+    "distribution left": "left skew",
 }
-OF_THE_FAMILY = {
-    "outliers": "outliers",
-    "dispersion": "dispersion",
-    "zeros": "zeros",
-    "shape": "shape",
-}
+OF_THE_FAMILY = ("outliers", "dispersion", "zeros", "shape")
 # For a program without log_lik: the kind, the statistic, and the fault on each side.
 FEATURES = {
     "spread": ("dispersion", "standard deviation", "too little spread", "too much spread"),
@@ -58,49 +63,63 @@ FEATURES = {
 
 def residuals(results: Results) -> Iterator[Finding]:
     """Only the main and the best models' faults are cautions: a baseline is meant to fit badly."""
-    leading, passed, others = results.leading_models(), {}, []
+    leading, others = results.leading_models(), []
+    passed: dict[str, list[str]] = {}
     for fit in results.study.models:
         checks = results.checks(fit.name)
+        check = checks.residuals
         if results.fit(fit.name).verdict == "failed":
             continue
         if fit.name not in leading:
-            others += _in_brief(fit, checks.residuals)
-        elif checks.residuals and checks.residuals.faults:
-            yield from _cautions(fit, checks.residuals)
-        elif checks.residuals:
-            passed.setdefault(_what_was_checked(checks.residuals), []).append(fit.name)
+            others += [_of_rival(fit, fault) for fault in check.faults[:1]] if check else []
+        elif check and check.faults:
+            yield from _cautions(fit, check, _sound_rival(results, fit))
+        elif check and check.tests:
+            passed.setdefault(_what_was_checked(check), []).append(fit.name)
+        elif check:
+            text = f"No residual test applies to {fit.name}, so its fit is not checked."
+            yield Finding(TOPIC, text, kind="residuals", fit=fit.name)
         elif checks.predictive:
             yield from _from_replicates(fit, checks.predictive)
     for checked, names in passed.items():
-        text = f"The residual checks find no fault with {listing(names)}. They looked {checked}."
+        text = (
+            f"The residual checks find no fault with {spelled_out(names)}. They looked {checked}."
+        )
         yield Finding(TOPIC, text, kind="residuals", fit=names[0])
     yield from others
 
 
-def _in_brief(fit: FitPlan, check: ResidualCheck | None) -> list[Finding]:
-    if not (check and check.faults):
-        return []
-    fault = check.faults[0]
+def _sound_rival(results: Results, fit: FitPlan) -> str:
+    """The best model of the same response, if its residuals pass."""
+    for name in results.leading_models():
+        check, model = results.checks(name).residuals, results.study.fits[name].model
+        if check and check.tests and not check.faults and model.scoring == fit.model.scoring:
+            return name
+    return ""
+
+
+def _in_brief(fault: Outcome) -> str:
+    words = IN_BRIEF.get(f"{fault.kind} {fault.form}", IN_BRIEF[fault.kind])
+    return words.format(subject=_subject(fault), partner=fault.partner)
+
+
+def _of_rival(fit: FitPlan, fault: Outcome) -> Finding:
     text = (
         f"{fit.name}, which is neither the main model nor the best, has residuals that show "
-        f"{IN_BRIEF[fault.kind].format(subject=_subject(fault))}."
+        f"{_in_brief(fault)}."
     )
-    return [Finding(TOPIC, text, kind="rival_misfit", fit=fit.name, subject=fault.subject)]
+    return Finding(TOPIC, text, kind="rival_misfit", fit=fit.name, subject=fault.subject)
 
 
-def _cautions(fit: FitPlan, check: ResidualCheck) -> Iterator[Finding]:
+def _cautions(fit: FitPlan, check: ResidualCheck, rival: str) -> Iterator[Finding]:
     for fault, edit in zip(check.faults, check.edits, strict=True):
-        text = (_of_pattern if fault.subject else _of_family)(fit.name, fault)
+        sentences = [(_of_pattern if fault.subject else _of_family)(fit.name, fault)]
         if fit.model.copies.max() > 1:
-            text += " Each row counts as often as its weight says."
-        yield Finding(
-            TOPIC,
-            f"{text} {_advice(fit, fault, edit)}",
-            "caution",
-            fault.kind,
-            fit.name,
-            fault.subject,
-        )
+            sentences.append("Each row counts as often as its weight says.")
+        if rival:
+            sentences.append(f"The model {rival} passes these checks: list it first to report it.")
+        sentences.append(_advice(fit, fault, edit, bool(rival)))
+        yield Finding(TOPIC, " ".join(sentences), "caution", fault.kind, fit.name, fault.subject)
 
 
 def _subject(fault: Outcome) -> str:
@@ -154,7 +173,7 @@ def _of_family(name: str, fault: Outcome) -> str:
     value = fault.value
     match fault.test, fault.form:
         case "outliers", _:
-            rows = listing(sorted(row + 1 for row in fault.rows))
+            rows = spelled_out(sorted(row + 1 for row in fault.rows), MOST_ROWS_TOLD)
             distance = "over 7" if value > 7 else f"{value:.1f}"
             which = f"Row {rows} of data.csv is an outlier for {name},"
             if len(fault.rows) > 1:
@@ -191,13 +210,13 @@ def _ratio(value: float) -> str:
     return f"{value:.1f}" if value < 10 else f"{value:,.0f}"
 
 
-def _advice(fit: FitPlan, fault: Outcome, edit: Edit) -> str:
+def _advice(fit: FitPlan, fault: Outcome, edit: Edit, has_rival: bool) -> str:
     """An edit comes last and has no full stop, so that it can be copied as it stands."""
     if edit:
         lead = {
             "outliers": "If the values are right, try",
             "autocorrelation": "A curve can take up the slow part of this. Try",
-        }.get(fault.kind, "Try")
+        }.get(fault.kind, "Or try" if has_rival else "Try")
         keys = {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in edit.items()}
         return f"{lead} this under {fit.name}: {as_key(keys)}"
     if not fit.model.can_predict:
@@ -216,13 +235,13 @@ def _what_was_checked(check: ResidualCheck) -> str:
         subjects.setdefault(test.outcome.test, {})[_subject(test.outcome)] = None
     groups = subjects.get("levels", {}) | subjects.get("slopes", {})
     parts = [
-        f"{words} {listing(names)}"
+        f"{words} {spelled_out(names)}"
         for words, names in (
             ("for curvature along", subjects.get("curve")),
             ("for unmodelled differences by", groups),
             ("for unequal spread by", subjects.get("spread")),
             ("for autocorrelation along", subjects.get("neighbours")),
-            ("at", [words for test, words in OF_THE_FAMILY.items() if test in subjects]),
+            ("at", [test for test in OF_THE_FAMILY if test in subjects]),
         )
         if names
     ]
@@ -240,7 +259,7 @@ def _from_replicates(fit: FitPlan, check: PredictiveCheck) -> Iterator[Finding]:
         )
         yield Finding(TOPIC, text, "caution", kind, fit.name)
     if check.statistics and not off:
-        measures = listing(FEATURES[name][1] for name in check.statistics)
+        measures = spelled_out(FEATURES[name][1] for name in check.statistics)
         text = (
             f"Data simulated from {fit.name} show no fault in their {measures}."
             " Its residuals are not checked: that needs log_lik."
@@ -252,15 +271,16 @@ def methods_sentences(results: Results) -> str:
     """Which residual checks were run on the main model, and how they came out."""
     main = results.study.main
     check = results.checks(main.name).residuals
-    if not check or results.fit(main.name).verdict == "failed":
+    if not (check and check.tests) or results.fit(main.name).verdict == "failed":
         return ""
-    faults = [IN_BRIEF[fault.kind].format(subject=_subject(fault)) for fault in check.faults]
+    faults = list(map(_in_brief, check.faults))
     integrated = ""
     if main.model.has_own_effect.any():
         integrated = ", with any effect that belongs to a single observation integrated out"
     return (
-        f"We checked {main.name} by its leave-one-out quantile residuals{integrated}. We looked"
-        f" {_what_was_checked(check)} ({counted(len(check.tests), 'test')}, with a Bonferroni"
-        f" correction to {FALSE_ALARMS:.1%} in all), and found"
-        f" {listing(faults) or 'no departure that was both clear and large enough to matter'}."
+        f"We checked {main.name} by its leave-one-out quantile residuals (Dunn and Smyth 1996)"
+        f"{integrated}. We looked {_what_was_checked(check)}"
+        f" ({counted(len(check.tests), 'test')}, with a Bonferroni"
+        f" correction to {FALSE_ALARMS:.0%} in all), and found"
+        f" {spelled_out(faults) or 'no departure that was both clear and large enough to matter'}."
     )

@@ -138,6 +138,16 @@ def report_tables(results: Results) -> Iterator[Shown]:
             "Rows of data.csv where the quick estimate was in doubt.",
             table,
         )
+    if "residual_tests" in have:
+        columns = ["fit", "kind", "subject", "form", "size", "adjusted_p_value", "verdict"]
+        yield from show(
+            "checks",
+            "residual_tests",
+            "Residual tests that failed",
+            "An echo is put down to a fault above it, and a trivial departure is too small to"
+            " matter. The file has every test.",
+            results.table("residual_tests").query("verdict != 'ok'")[columns],
+        )
     yield from show(
         "checks",
         "predictive_checks",

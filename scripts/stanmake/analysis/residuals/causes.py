@@ -214,7 +214,8 @@ def _explains(pattern: Outcome, before: Outcome, after: Outcome) -> bool:
     if before.test == "outliers":
         return after.p_value > 0.001 or after.size < before.size / 3
     if before.test == "neighbours":
-        return after.p_value > 0.01 or after.size < before.size / 2
+        is_most = pattern.test == "slopes" and pattern.size > 0.6
+        return is_most or after.p_value > 0.01 or after.size < before.size / 2
     return before.form in ("under", "few") or pattern.size > 0.2 or after.size < before.size / 2
 
 
@@ -229,8 +230,8 @@ def _family_cause(now: _Round, failed: dict[str, Outcome]) -> Outcome | None:
         rest = _without(now, failed["outliers"])
         spread, shape = family.dispersion(rest), family.distribution(rest)
         is_wide = spread.form == "over" and spread.p_value < 0.01 and _matters(spread)
-        is_skewed = shape and shape.form in ("left", "right") and shape.p_value < 0.001
-        if not is_wide and not is_skewed:
+        has_long_tail = shape and shape.form != "light" and shape.p_value < 0.005
+        if not is_wide and not (has_long_tail and "shape" in failed):
             return failed["outliers"]
     zeros = every.get("zeros")
     if zeros and zeros.p_value < 0.01 and _matters(zeros):

@@ -92,7 +92,8 @@ def refitted(sample: Sample, against: Against) -> Sample:
     levels = [
         Levels(c.values[sample.rows]) for c in own if c.levels and len(c.levels) * 4 < len(sample)
     ]
-    for shape in [lines, *levels, lines]:
+    shapes: list[Shape] = [lines, *levels, lines]
+    for shape in shapes:
         sample = _without_mean(sample, shape)
     return sample
 

@@ -11,6 +11,7 @@ from stanmake.analysis.residuals.patterns import gain
 from stanmake.analysis.residuals.sample import Sample
 from stanmake.analysis.residuals.shapes import Curve, standardised
 from stanmake.analysis.study import FitPlan, Study
+from stanmake.data.table import Table
 from stanmake.errors import UserError
 from stanmake.models.base import Change, Edit, plain_key
 from stanmake.models.factory import read_model
@@ -36,12 +37,12 @@ Wish = tuple[Change, tuple[str, ...]]
 
 def remedy(study: Study, fit: FitPlan, fault: Outcome, sample: Sample, against: Against) -> Edit:
     """Empty if no formula or family of today's would do."""
-    wishes = _wishes(fault, sample, against)
+    wishes = _wishes(fault, sample, against, study.table)
     edits = (edit for wish in wishes for edit in fit.model.edits(*wish))
     return next((edit for edit in edits if _is_valid(study, fit, edit)), {})
 
 
-def _wishes(fault: Outcome, sample: Sample, against: Against) -> Iterator[Wish]:
+def _wishes(fault: Outcome, sample: Sample, against: Against, table: Table) -> Iterator[Wish]:
     categories = {category.name: category for category in against.categories}
     subject, level_count = (fault.subject,), 0
     if fault.subject in categories:
@@ -58,7 +59,10 @@ def _wishes(fault: Outcome, sample: Sample, against: Against) -> Iterator[Wish]:
             yield ("term" if fault.form == "trend" else "bend"), subject
         yield "wiggle", subject
     elif fault.test == "levels":
-        yield ("group" if is_many else "category"), subject
+        is_text = table.has(fault.subject) and table.values(fault.subject, True).dtype == object
+        if not is_many and table.has(fault.subject):
+            yield ("term" if is_text else "category"), subject
+        yield "group", subject
     elif fault.test == "slopes":
         is_group = categories[fault.subject].is_group
         yield ("group_slope" if is_group else "interaction"), (fault.partner, fault.subject)

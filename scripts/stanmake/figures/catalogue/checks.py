@@ -25,10 +25,11 @@ def entries(study: Study) -> Iterator[FigureEntry]:
         )
     if any(fit.model.can.y_rep and fit.model.can.log_lik for fit in study.models):
         caption = (
-            "Leave-one-out quantile residuals of the main model and of the best, with a panel in"
-            " red for each fault. Under a right model they are standard normal: they mostly stay"
+            "Leave-one-out quantile residuals of the main model and of the best, with a panel"
+            " for each fault. Under a right model they are standard normal: they mostly stay"
             " in the pointwise 99% band, and scatter evenly about zero. Lines follow their mean"
-            " or, for unequal spread, their quartiles."
+            " or, for unequal spread, their quartiles. A formula's fitted values are on the link"
+            " scale, without group effects."
         )
         stages = ("checks", "fit", "loo", "kfold", "group", "triage")
         fits = tuple(study.fits)

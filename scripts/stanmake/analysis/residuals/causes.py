@@ -188,8 +188,7 @@ def _without(now: _Round, outliers: Outcome) -> Sample:
 
 def _wants_logarithm(now: _Round, shape: Outcome, found: list[Outcome]) -> bool:
     """Effects that multiply give skew, a spread that grows and a mean that bends, all at once."""
-    spreads = [o for o in now.outcomes if o.test == "spread" and o.form in ("rises", "falls")]
-    grows = any(spread.p_value < 0.01 for spread in spreads)
+    grows = any(outcome.test == "spread" and outcome.p_value < 0.01 for outcome in now.outcomes)
     if not (now.questions.is_positive and shape.form == "right" and grows):
         return False
     lead = max((o for o in found if o.test != "spread"), key=_evidence, default=None)
@@ -277,6 +276,8 @@ def _mended(now: _Round, fault: Outcome) -> Sample:
 def _is_apart(later: Outcome, earlier: Outcome, questions: Questions) -> bool:
     """Whether a test that still fails can be trusted to show a fault of its own."""
     if later.test == earlier.test and later.subject == earlier.subject:
+        return False
+    if later.test == "curve" and earlier.form == "right" and questions.is_positive:
         return False
     if later.test in ("curve", "levels"):
         return later.subject not in (FITTED, earlier.subject) and earlier.subject != FITTED

@@ -78,6 +78,17 @@ def test_a_normal_mean_matches_its_closed_form(project, is_program, mean, prior_
         assert row[name] == pytest.approx(exact_sensitivity(grid, sum(parts.values()), part), 0.12)
 
 
+@pytest.mark.parametrize(
+    ("mean", "diagnosis"), [(-2, "prior-data conflict"), (0.3, "weak likelihood")]
+)
+def test_a_prior_that_pins_its_parameter_is_still_set_against_the_data(project, mean, diagnosis):
+    project.data({"y": stats.norm.ppf((np.arange(16) + 0.5) / 16) + mean, "s": 1})
+    _, model, fit = posterior(project, "y | se(s) ~ 1", priors={"Intercept": "normal(0, 0.001)"})
+    row = power_scaling.power_scaling_table(model, fit, None).iloc[0]
+    assert row["diagnosis"] == diagnosis
+    assert row["distance"] == pytest.approx(mean / 0.25, rel=0.05)
+
+
 def grouped(groups, sd, seed):
     rng = np.random.default_rng(seed)
     site, x = np.arange(200) % groups, rng.normal(size=200)

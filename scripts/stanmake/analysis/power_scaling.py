@@ -4,7 +4,7 @@ Those sensitivities alone cannot tell a conflict from weak data, so each prior i
 its own parameter's posterior. For a normal prior and likelihood, the three measures are exact.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from scipy import special
 from stanmake import late
 from stanmake.analysis.psis import Pointwise, smoothed_weights
 from stanmake.engine.sampling import Fit
-from stanmake.models.base import Model
+from stanmake.models.base import Draws, Model, draw_count, row_blocks, thinned
 from stanmake.models.evidence import PriorPart
 
 COLUMNS = ["parameter", "prior", "likelihood", "pareto_k", "diagnosis"]
@@ -31,6 +31,11 @@ LARGE_SHARE = 0.45
 SHARE_ERROR = 0.03
 # Draws' mean distance from a limit, in their sds: 1.32 if the likelihood peaks on it, 1 far past.
 PRESSED = 1.2
+PINNED = 0.8
+MOST_PROBED = 20
+PROBING_DRAWS = 32
+PROBE_GROWTH = 1.5
+FARTHEST_PROBE = 1e9
 SKEWED = 0.3
 CONFLICT = "prior-data conflict"
 WEAK = "weak likelihood"
@@ -83,6 +88,8 @@ def power_scaling_table(model: Model, fit: Fit, pointwise: Pointwise | None) -> 
     of_effects = {name: Scaling(d) for name, d in model.effect_densities(fit.draws).items()}
     parts = model.prior_parts(fit.draws)
     own = {part.parameter: own_influence(part) for part in parts or ()}
+    for part in [p for p in parts or () if own[p.parameter].share > PINNED][:MOST_PROBED]:
+        own[part.parameter] = _probed(model, fit.draws, part, own[part.parameter])
     rows = []
     for name, draws in model.parameters(fit.draws, effects=False).items():
         if not np.isfinite(draws).all() or np.ptp(draws) == 0:
@@ -115,6 +122,32 @@ def own_influence(part: PriorPart) -> Influence:
         for limit in part.limits
     )
     return Influence(share, float(distance), float(pull), is_pressed)
+
+
+def _probed(model: Model, draws: Draws, part: PriorPart, found: Influence) -> Influence:
+    """Draws that a prior pins show too little of the likelihood, so it is tried farther out.
+
+    All else stays as drawn, so the gain understates that of a refit.
+    """
+    if part.place is None:
+        return found
+    vector, row = part.place
+    some, rows = thinned(draws, PROBING_DRAWS), np.flatnonzero(model.fitted)
+
+    def log_lik(sds: float) -> float:
+        moved = some | {vector: some[vector].copy()}
+        moved[vector][row] += sds * part.values.std()
+        total = sum(model.log_lik(moved, block).sum() for block in row_blocks(rows, moved))
+        return float(np.fmax(total / draw_count(moved), -np.inf))
+
+    here = log_lik(0)
+    step = 1.0 if log_lik(1) > here else -1.0
+    best = log_lik(step)
+    while abs(step) < FARTHEST_PROBE and (further := log_lik(PROBE_GROWTH * step)) > best:
+        step, best = PROBE_GROWTH * step, further
+    distance = np.sign(step) * np.sqrt(2 * max(best - here, 0))
+    is_farther = abs(distance) > abs(found.distance)
+    return replace(found, distance=float(distance), pull=-step) if is_farther else found
 
 
 def joint_influence(draws: np.ndarray, log_prior: np.ndarray) -> Influence:

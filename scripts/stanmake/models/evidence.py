@@ -34,3 +34,5 @@ class PriorPart:
     limits: tuple[float, ...] = ()
     # For a slope: its term in the formula.
     term: str = ""
+    # Where it can be moved with no bounds: its vector among the draws, and its row there.
+    place: tuple[str, int] | None = None

@@ -102,7 +102,9 @@ def _weak(row: Any, part: PriorPart | None, parts: dict[str, PriorPart]) -> str:
     share = (
         "nearly all" if row["prior_share"] > 0.9 else f"about {round(row['prior_share'], 1):.0%}"
     )
-    text = f"{_prior(row, part)} does the data's work: it supplies {share} of the information."
+    text = (
+        f"{_prior(row, part)} does much of the data's work: it supplies {share} of the information."
+    )
     if part and (twin := _entangled(part, parts)):
         return f"{text} The data can hardly tell it from {twin}."
     if part and part.is_default:

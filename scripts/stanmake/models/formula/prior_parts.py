@@ -1,6 +1,7 @@
 """A formula model's priors one by one, and the density of its group effects."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -22,7 +23,9 @@ CELLS_AT_ONCE = 2_000_000
 
 def prior_parts(structure: Structure, draws: Draws) -> list[PriorPart]:
     parts = structure.layout.split(draws)
-    return [part for term in structure.terms for part in _of_term(term, parts[term.key])]
+    places = {c.name: ("coefficients", k) for k, c in enumerate(structure.coefficients)}
+    found = (part for term in structure.terms for part in _of_term(term, parts[term.key]))
+    return [replace(part, place=places.get(part.parameter)) for part in found]
 
 
 def _of_term(term: Term, own: Draws) -> Iterator[PriorPart]:

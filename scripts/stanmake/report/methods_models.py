@@ -30,7 +30,7 @@ def data(study: Study) -> Iterator[str]:
         for (_, before), (words, after) in pairwise(source.steps)
     ]
     if steps:
-        yield f"We prepared them by {'; then '.join(steps)}."
+        yield f"We prepared them by these steps: {'; then '.join(steps)}."
     if study.subset:
         columns, rows = spelled_out(study.settings.for_each), len(study.table) + study.left_out
         yield f"This analysis is of the {counted(rows, 'row')} with {columns} {study.subset}."

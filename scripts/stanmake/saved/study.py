@@ -112,7 +112,6 @@ class SavedStudy:
             keep_default_na=False,
             na_values=[""],
             skip_blank_lines=False,
-            float_precision="round_trip",
         )
         for column in table.select_dtypes("str"):
             table[column] = restored(table[column])

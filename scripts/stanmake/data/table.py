@@ -1,6 +1,6 @@
 """A table whose columns are found as users type them, and whose rows know their lines."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -21,9 +21,8 @@ SLIPS = {
 }
 
 
-def same_name(wanted: str, names: Iterable[str]) -> str | None:
+def same_name(wanted: str, names: Collection[str]) -> str | None:
     """The exact name, or else the only one that differs by letter case or spacing alone."""
-    names = list(names)
     if wanted in names:
         return wanted
     alike = [name for name in names if name.casefold().split() == wanted.casefold().split()]

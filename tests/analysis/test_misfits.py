@@ -1,5 +1,6 @@
 """Whole studies: wrong models are caught and mended, and right ones are left alone."""
 
+import arviz
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,7 +28,7 @@ def table_of(name):
 
 
 def misfits(project, study="s"):
-    found = project.table("findings", study=study).fillna("")
+    found = project.table("findings", study=study).astype(object).fillna("")
     return found[found["kind"].isin(KINDS)]
 
 
@@ -107,8 +108,6 @@ def exact_loo(table, draws):
 
 @pytest.mark.parametrize("name", ["row_effects", "folds_with_row_effects"])
 def test_a_true_model_with_row_effects_passes_with_no_refit(project, name):
-    import arviz
-
     settings = {"family": "poisson", "sampler": QUICK, "compare": {"kfold": 4}}
     project.data(table_of(name)).study("y ~ x + (1 | id)", **settings)
     project.run("tables", "results/s/fits/m.nc")

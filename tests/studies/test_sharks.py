@@ -94,7 +94,8 @@ def test_cross_validation_is_exact(sharks, quadrature):
     assert table["elpd"]["group", "speed_transect"] == pytest.approx(quadrature[2].sum(), abs=0.4)
     rows = sharks.table("pointwise").query("method == 'loo' and model == 'speed_transect'")
     np.testing.assert_allclose(rows["elpd"], quadrature[1], atol=0.35)
-    assert rows["refitted"].iloc[18] and table["unreliable"].sum() == 0
+    # Refitting every transect would take 40 fits.
+    assert table["unreliable"].sum() == 0 and table["refits"].sum() < 20
     # The supplement's differences, which importance sampling put off by up to about 1.2.
     for model, gap in {"speed": -10.2, "transect": -20.6, "constant": -28.1}.items():
         assert table["elpd_diff"]["loo", model] == pytest.approx(gap, abs=2)
@@ -134,8 +135,11 @@ def test_one_program_serves_all_and_fits_open_in_arviz(sharks):
     assert len(np.unique(saved.posterior["speed"][:, 0])) == 4
     rows = sharks.table("pointwise").query("method == 'loo' and model == 'speed_transect'")
     with pytest.warns(UserWarning, match="Pareto"):
-        quick = arviz.loo(saved, pointwise=True, reff=1).elpd_i.values
-    np.testing.assert_allclose(quick[~rows["refitted"]], rows["elpd"][~rows["refitted"]])
+        quick = arviz.loo(saved, pointwise=True, reff=1)
+    # Other rows are refitted, or have their transect's effect integrated out.
+    is_shared = SHARKS["transect"].duplicated(keep=False).to_numpy()
+    plain = is_shared & (quick.pareto_k.values <= 0.6)
+    np.testing.assert_allclose(quick.elpd_i.values[plain], rows["elpd"][plain])
 
 
 def test_every_figure_is_made_with_its_twin(sharks):

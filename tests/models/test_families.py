@@ -19,7 +19,7 @@ from stanmake import locations
 from stanmake.models.formula.families import families
 from stanmake.models.formula.families.base import LimitableFamily, Values
 from stanmake.models.formula.limits import draw_between, log_between, mean_between
-from support import narrowing, posterior
+from support import narrowing, posterior, sample
 
 # Each further parameter: its range, and a prior as stanmake and as SciPy spell it.
 FURTHER = {
@@ -149,6 +149,20 @@ def test_stan_agrees_with_python_and_with_importance_sampling(project, name, lin
     python = model.log_lik(fit.draws, np.arange(len(y))).sum(axis=0) + model.log_prior(fit.draws)
     python += sum(volume[entry[0]](draws[key]) for key, entry in further.items())
     assert np.ptp(fit.statistics["lp__"] - python - narrowing(model, draws)) < 1e-7
+
+
+@pytest.mark.parametrize("name", ["poisson", "negbinomial", "bernoulli"])
+def test_a_formula_with_no_coefficient(project, name):
+    """Stan's quick forms of these densities then get a matrix with no column."""
+    family, rng = families()[name], np.random.default_rng(18)
+    x = rng.normal(size=40)
+    y = family.draw(true_values(family, family.links[0], x[:, None])[0], rng)[:, 0]
+    project.data({"x": x, "y": y, "g": np.arange(40) % 4})
+    plan = project.study("y ~ 0 + offset(x) + (1 | g)", family=name).build().main
+    draws = plan.model.parameters(sample(plan).draws)
+    # The offset is all there is to it.
+    assert all(abs(draws[f"r_g[{k}]"].mean()) < 3 * draws[f"r_g[{k}]"].std() for k in range(4))
+    assert 0.02 < draws["r_g[0]"].std() < 1
 
 
 def test_a_huge_shape_keeps_its_precision(project):

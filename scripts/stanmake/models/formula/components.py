@@ -23,7 +23,8 @@ def variance_components(
     for term in structure.mean.groups:
         slopes, root = rows.terms[term.key]["slope"], term.covariance_root(parts[term.key])
         variance = np.einsum("mn,mks,nks->s", slopes.T * shares @ slopes, root, root)
-        components[term.name] = components.get(term.name, 0) + variance
+        name = f"(... | {term.name})" if term.name in ("fixed", "residual") else term.name
+        components[name] = components.get(name, 0) + variance
     with np.errstate(all="ignore"):
         return components | {"residual": _residual(structure, rows, shares, draws)}
 

@@ -78,7 +78,7 @@ def learn_structure(
         taken = {row.parameter for p in predictors for t in p.terms for row in t.prior_rows()}
         context = replace(of_mean, formula=formula, taken=of_mean.taken | taken)
         if formula is not main:
-            parameter = parameters.pop(_target(formula, family, parameters))
+            parameter = parameters.pop(_target(formula, response, parameters))
             start = LINKS[parameter.link].forward(_start(parameter, response, rows))
             scale = scales.Scale(float(start), 1)
             context = replace(context, target=parameter.name, link=parameter.link, scale=scale)
@@ -101,8 +101,12 @@ def _family_and_link(fit: FitSettings) -> tuple[Family, str]:
     return family, link
 
 
-def _target(formula: syntax.FormulaSyntax, family: Family, free: Mapping[str, Parameter]) -> str:
-    name = syntax.bare(formula.left)
+def _target(
+    formula: syntax.FormulaSyntax, response: Response, free: Mapping[str, Parameter]
+) -> str:
+    name, family = syntax.bare(formula.left), response.family
+    if name == "sigma" and not response.has_sigma:
+        raise UserError("se() takes the place of sigma. To have both, write se(..., sigma = TRUE).")
     if name not in free or formula.additions:
         raise UserError(
             f"a further formula is for another parameter of {family.name}, once each; "

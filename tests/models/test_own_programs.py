@@ -141,3 +141,10 @@ def test_the_graph_comes_from_the_program(project):
         "mu": (False, False, {"mu_b", "o", "is_natal"}),
         "distance": (True, True, {"mu", "phi"}),
     }
+
+
+def test_an_input_may_name_a_level_that_its_subset_lacks(project):
+    model = normal_mean(prior_sd='1 + count(site == "s0")')
+    project.data(line_data()).study({"m": model}, for_each={"site": ["s0", "s1"]})
+    found = [project.build(f"s.{site}").main.model.stan_data()["prior_sd"] for site in ("s0", "s1")]
+    assert found == [11, 1]

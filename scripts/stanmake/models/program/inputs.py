@@ -47,22 +47,28 @@ class Inputs:
                 found.append(name)
         return found
 
-    def values(self, table: Table, declared: dict[str, Declaration]) -> StanData:
+    def values(self, table: Table, whole: Table, declared: dict[str, Declaration]) -> StanData:
         data: StanData = {}
         mistakes = Mistakes()
         for name in self.names:
             with mistakes.at(
                 self.fit.locate("inputs", name) if self.given else self.fit.locate("stan")
             ):
-                data[name] = self._checked(name, self._value(name, table), declared[name], data)
+                data[name] = self._checked(
+                    name, self._value(name, table, whole), declared[name], data
+                )
         mistakes.raise_any()
         return data
 
-    def _value(self, name: str, table: Table) -> Any:
+    def _value(self, name: str, table: Table, whole: Table) -> Any:
         def worked_out(value: Any) -> Any:
             if isinstance(value, list):
                 return [worked_out(item) for item in value]
-            return evaluate(parse(value), TableScope(table)) if isinstance(value, str) else value
+            return (
+                evaluate(parse(value), TableScope(table, whole))
+                if isinstance(value, str)
+                else value
+            )
 
         if name in self.given:
             return worked_out(self.given[name])

@@ -40,7 +40,13 @@ class ProgramModel(Model):
     advice_on_divergences = f"a non-centred form of the program, {Model.advice_on_divergences}"
 
     def __init__(
-        self, fit: FitSettings, source: Source, inputs: Inputs, table: Table, columns: list[str]
+        self,
+        fit: FitSettings,
+        source: Source,
+        inputs: Inputs,
+        table: Table,
+        whole: Table,
+        columns: list[str],
     ) -> None:
         self.names = names = fit.settings.names
         self.file, self.text = str(fit.settings.stan), source.text
@@ -56,7 +62,7 @@ class ProgramModel(Model):
         )
         tree = read_tree(source.tree)
         declared = declarations(tree)
-        self.data = inputs.values(table, declared)
+        self.data = inputs.values(table, whole, declared)
         known = dict(self.data)
         for name, declaration in declared.items():
             if declaration.block == "transformeddatablock":

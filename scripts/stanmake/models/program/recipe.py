@@ -23,4 +23,6 @@ class ProgramRecipe(Recipe):
         self.columns = [] if table is None else list(map(table.find, self.inputs.columns(table)))
 
     def build(self, table: Table, fitted: np.ndarray, whole: Table) -> Model:
-        return ProgramModel(self.fit, self.source, self.inputs, table.take(fitted), self.columns)
+        return ProgramModel(
+            self.fit, self.source, self.inputs, table.take(fitted), whole, self.columns
+        )

@@ -259,7 +259,7 @@ def test_what_one_subset_cannot_estimate_is_left_out_of_it_alone(project):
     assert list(project.build("s.clay").main.hypotheses) == ["a", "b"]
     assert not project.build("s.sand").main.hypotheses
     project.study("y ~ care", hypotheses={"a": "care[wlid] > 0"}, **settings)
-    assert "wlid" in project.mistake()
+    assert "Choose from: Intercept, care[mown], care[wild]" in project.mistake()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stanmake.figures.curves import quantity_label
+from stanmake.figures.prior_labels import quantity_label
 from stanmake.report.wording import chance, number
 
 

@@ -9,7 +9,8 @@ from stanmake.analysis.results import Results
 from stanmake.analysis.study import FitPlan
 from stanmake.data.levels import label
 from stanmake.data.table import Table, same_name
-from stanmake.figures import curves, theme
+from stanmake.figures import theme
+from stanmake.figures.prior_labels import quantity_label
 from stanmake.figures.sheet import Sheet
 from stanmake.files import seed_for
 
@@ -49,7 +50,7 @@ def draw(results: Results, parameter: str) -> Sheet:
                     x, density * len(inside) / values[quantity].size, color=colour, ls=dashes
                 )
         ax.set(
-            xlabel=curves.quantity_label(study, main, quantity),
+            xlabel=quantity_label(study, main, quantity),
             ylabel="Prior density",
         )
         ax.set_ylim(bottom=0)

@@ -5,6 +5,7 @@ from matplotlib.artist import Artist
 
 from stanmake.analysis.results import Results
 from stanmake.figures import theme
+from stanmake.figures.plots.naming import fit_title
 from stanmake.figures.sheet import Sheet
 
 MOST_NAMED = 8
@@ -53,6 +54,8 @@ def draw(results: Results, names: tuple[str, ...]) -> Sheet:
                     size=7,
                 )
                 named.append(row)
-        ax.set(title=name, xlabel="Row", ylabel="Pareto k", ylim=(low, high))
+        ax.set(
+            title=fit_title(results.study, name), xlabel="Row", ylabel="Pareto k", ylim=(low, high)
+        )
     theme.legend(figure, entries)
     return figure

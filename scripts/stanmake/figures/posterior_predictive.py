@@ -2,6 +2,7 @@
 
 from stanmake.analysis.results import Results
 from stanmake.figures import replicates, theme
+from stanmake.figures.plots.naming import fit_title
 from stanmake.figures.sheet import Sheet
 
 
@@ -9,7 +10,7 @@ def draw(results: Results, names: tuple[str, ...]) -> Sheet:
     figure, axes = theme.panels(2 * len(names), 2, 2.4 if len(names) < 3 else 2.15)
     for name, left, right in zip(names, axes[::2], axes[1::2], strict=True):
         model, check = results.study.fits[name].model, results.checks(name).predictive
-        left.set_title(name)
+        left.set_title(fit_title(results.study, name))
         if check:
             replicates.compare(
                 left, check, results.study.label(model.response_name), model.categories

@@ -10,12 +10,13 @@ from stanmake.analysis.results import Results
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.data.table import same_name
 from stanmake.errors import UserError
-from stanmake.figures import curves, theme
+from stanmake.figures import theme
 from stanmake.figures.catalogue.entries import recipe
 from stanmake.figures.catalogue.priors import prior_sets
 from stanmake.figures.plots.curve_plans import grid_of, plan_curves
 from stanmake.figures.plots.kinds import Curves
-from stanmake.figures.plots.naming import Naming
+from stanmake.figures.plots.naming import Naming, fit_title
+from stanmake.figures.prior_labels import quantity_label
 from stanmake.figures.sheet import Sheet
 from stanmake.figures.skew import is_very_skewed
 from stanmake.figures.ticks import Scale, within_reach
@@ -23,7 +24,7 @@ from stanmake.files import seed_for
 from stanmake.study.figure_keys import NONE
 
 CURVES = 100
-MOST_QUANTITIES = 3
+MOST_QUANTITIES = 6
 
 
 def draw(results: Results, names: tuple[str, ...], x: str) -> Sheet:
@@ -35,12 +36,12 @@ def draw(results: Results, names: tuple[str, ...], x: str) -> Sheet:
             continue  # A variant without this predictor.
     quantities = list(dict.fromkeys(q for *_, values in found.values() for q in values))
     quantities = quantities[:MOST_QUANTITIES] or [""]
-    width = theme.WIDTH if len(names) > 1 else 4.5
-    sheet, axes = theme.panels(len(names) * len(quantities), len(names), 2.2, width)
+    count = len(names) * len(quantities)
+    sheet, axes = theme.panels(count, max(len(names), 2), 2.2, theme.WIDTH if count > 1 else 4.5)
     cells = ((quantity, name) for quantity in quantities for name in names)
     for ax, (quantity, name) in zip(axes, cells, strict=True):
         if quantity == quantities[0]:
-            ax.set_title(name)
+            ax.set_title(fit_title(study, name))
         if name not in found or quantity not in found[name][2]:
             theme.note(ax, "No curve to draw")
             continue
@@ -49,7 +50,7 @@ def draw(results: Results, names: tuple[str, ...], x: str) -> Sheet:
         _y_axis(ax, study, quantity, alike)
         _lines(ax, study, plot, values[quantity])
         if name == next(iter(found)):
-            ax.set_ylabel(curves.quantity_label(study, fit, quantity))
+            ax.set_ylabel(quantity_label(study, fit, quantity))
         else:
             ax.yaxis.set_major_formatter(NullFormatter())
     return sheet

@@ -2,6 +2,7 @@
 
 from stanmake.analysis.results import Results
 from stanmake.figures import replicates, theme
+from stanmake.figures.plots.naming import fit_title
 from stanmake.figures.sheet import Sheet
 
 
@@ -9,7 +10,7 @@ def draw(results: Results, names: tuple[str, ...]) -> Sheet:
     figure, axes = theme.panels(len(names), 2, 2.4, theme.WIDTH if len(names) > 1 else 4.5)
     for ax, name in zip(axes, names, strict=True):
         model, prior = results.study.fits[name].model, results.prior_check(name)
-        ax.set_title(name)
+        ax.set_title(fit_title(results.study, name))
         if prior.check:
             label = results.study.label(model.response_name)
             replicates.compare(ax, prior.check, label, model.categories, prior=True)

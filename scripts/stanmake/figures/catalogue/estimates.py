@@ -20,17 +20,19 @@ MOST_FOREST_LINES, MOST_FOREST_MODELS, MOST_FOREST_PAGES = 36, 6, 10
 
 def entries(study: Study) -> Iterator[FigureEntry]:
     main = study.main.model
-    is_meta = main.can_predict and main.observations().errors is not None
-    by_study = [plotted("studies", "Studies", [recipe(type="studies")])] if is_meta else []
-    if main.outline.columns:
-        yield from _predictions(study)
-        yield from by_study
+    if not main.can_predict:
+        # Predictions would be a rival's.
+        parts = [_hypotheses, _coefficients, _group_effects, _predictions, _contrasts]
+    elif main.observations().errors is None:
+        parts = [_predictions, _contrasts, _coefficients, _group_effects, _hypotheses]
     else:
-        yield from by_study or _predictions(study)
-    yield from _contrasts(study)
-    yield from _coefficients(study)
-    yield from _group_effects(study)
-    yield from _hypotheses(study)
+        first = [_predictions, _studies] if main.outline.columns else [_studies, _predictions]
+        parts = [*first, _contrasts, _coefficients, _group_effects, _hypotheses]
+    return (entry for part in parts for entry in part(study))
+
+
+def _studies(study: Study) -> Iterator[FigureEntry]:
+    yield plotted("studies", f"Studies of {study.main.name}", [recipe(type="studies")])
 
 
 def _named(study: Study, name: str, fit: FitPlan) -> str:

@@ -17,6 +17,8 @@ MEANINGS = {
     "sigma": "Spread",
     "hu": "Probability of zero",
     "zi": "Probability of an extra zero",
+    "zoi": "Probability of 0 or 1",
+    "coi": "Probability of 1, given 0 or 1",
 }
 OF_GROUPS = {"sd": "SD of {} effects", "cor": "Correlation of {} effects", "r": "Effect of {}"}
 # The colons between the factors of an interaction: those outside any brackets.
@@ -125,3 +127,8 @@ class Naming:
 
     def _inside_calls(self, text: str) -> str:
         return re.sub(r"(?<=\()[^(),]+(?=[),])", lambda found: self.study.label(found[0]), text)
+
+
+def fit_title(study: Study, name: str) -> str:
+    """A study's only fit needs no name above its panel."""
+    return name if len(study.fits) + len(study.prior_sets) > 1 else ""

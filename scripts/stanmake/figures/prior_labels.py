@@ -1,4 +1,4 @@
-"""What the figures of priors share."""
+"""The axis labels that the figures of priors share."""
 
 from stanmake.analysis.study import FitPlan, Study
 

@@ -93,7 +93,7 @@ def _may_be_labels(values: np.ndarray) -> bool:
 
 def _varies(covariate: Covariate) -> bool:
     if covariate.levels:
-        return 1 < len(covariate.levels) < (covariate.values >= 0).sum()
+        return 1 < len(covariate.levels) < int(np.count_nonzero(covariate.values >= 0))
     return _distinct(covariate.values) > 1
 
 

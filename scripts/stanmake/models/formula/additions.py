@@ -142,7 +142,7 @@ def censoring(
     )
     at_edge = ranged & (y == (support.low - 1 if support.discrete else support.low))
     top = np.minimum(high, support.high)
-    y = np.where(at_edge, top if support.discrete or support.low < 0 else (low + top) / 2, y)
+    y = np.where(at_edge, top if support.discrete or support.low < 0 else (y + top) / 2, y)
     low, high = np.where(censored, low, -np.inf), np.where(censored, high, np.inf)
     low, high = _opened(low, high, support, rows)
     return {"y": y, "censored": censored, "censor_low": low, "censor_high": high}

@@ -192,7 +192,8 @@ class Group(Term):
         if choice.of(self.name) != "averaged":
             return None
         slopes, root = self.design.matrix(table), self.covariance_root(parts[self.key])
-        return np.sum([np.square(slopes @ root[:, k]) for k in range(len(root))], axis=0)
+        loadings = np.einsum("rm,mks->krs", slopes, root)
+        return np.einsum("krs,krs->rs", loadings, loadings)
 
     def products(self) -> list[Product]:
         return [column.variables for column in self.design.columns]

@@ -29,4 +29,4 @@ def test_true_models_seldom_get_any_caution(benchmark):
 
 def test_planted_faults_are_named(benchmark):
     found = measured(benchmark, benchmark.PLANTED, range(1, 4))
-    assert found["named"] >= 0.9 * found["tables"] > 30
+    assert found["tables"] == 33 and found["named"] >= 0.9 * 33

@@ -20,6 +20,11 @@ MISFITS = {
     "outliers": ({"formula": "outliers ~ x"}, {}, ("outliers", "")),
     "series": ({"formula": "ar ~ x"}, {"time": "t"}, ("autocorrelation", "t")),
     "shifted": ({"formula": "shifted ~ x"}, {"against": "block"}, ("grouping", "block")),
+    "omitted": ({"formula": "leaning ~ x"}, {"against": "gappy"}, ("curvature", "gappy")),
+    "slopes": ({"formula": "fanned ~ x + (1 | block)"}, {}, ("grouping", "block")),
+    "wedge": ({"formula": "wedge ~ x"}, {}, ("unequal_spread", "x")),
+    "noisy": ({"formula": "noisy ~ x + side"}, {}, ("unequal_spread", "side")),
+    "zeros": ({"formula": "count ~ x", "family": "poisson"}, {}, ("zeros", "")),
 }
 
 
@@ -41,6 +46,16 @@ def studies_of(models):
 def missed(tmp_path_factory):
     table = table_of("missed_misfit").assign(block=lambda d: d["t"] % 8)
     table["shifted"] = np.random.default_rng(40).normal(table["block"] * 3 % 8 / 2)
+    rng, x, is_left = np.random.default_rng(42), table["x"], table["t"] % 2 == 0
+    table = table.assign(
+        gappy=table["t"].where(table["t"] % 10 > 0),
+        side=np.where(is_left, "left", "right"),
+        leaning=rng.normal(table["t"] / 30),
+        fanned=rng.normal(x * (table["block"] - 3) / 2 + table["block"] % 3),
+        wedge=rng.normal(0, 2.0**x),
+        noisy=rng.normal(0, np.where(is_left, 4, 1)),
+        count=rng.poisson(8, 100) * (rng.random(100) > 0.3),
+    )
     project = Project(tmp_path_factory.mktemp("missed")).data(table)
     project.studies(**studies_of({name: case[0] for name, case in MISFITS.items()}))
     project.run("tables", *(f"results/{name}/figures/residuals.png" for name in MISFITS))
@@ -69,9 +84,9 @@ def test_the_edits_pass_check_and_clear_their_cautions(missed, project):
         edited[name] = model | yaml.safe_load(edit)
         assert edited[name] != model
     project.data(pd.read_csv(missed / "d.csv")).studies(**studies_of(edited)).call("check")
-    mended = ["curve", "hump", "shifted"]
+    mended = ["curve", "hump", "shifted", "omitted"]
     project.run(*(f"results/{name}/tables/findings.csv" for name in mended))
-    assert [len(misfits(project, name)) for name in mended] == [0, 0, 0]
+    assert [len(misfits(project, name)) for name in mended] == [0, 0, 0, 0]
 
 
 def test_a_baseline_is_no_caution_and_new_checks_sample_nothing(project):

@@ -117,7 +117,10 @@ def _is_valid(study: Study, fit: FitPlan, edit: Edit) -> bool:
     edited = FitSettings(fit.name, settings, Located(""), [priors])
     try:
         recipe = read_model(edited, study.table, study.settings.matrices)
-        model = recipe.build(study.table, fit.model.fitted, study.table)
+        # A new column's gaps would cost their rows.
+        complete = study.table.frame[recipe.columns].notna().all(axis=1).to_numpy()
+        table = study.table.take(complete)
+        model = recipe.build(table, fit.model.fitted[complete], table)
     except UserError:
         return False
     lost = set(map(plain_key, fit.model.prior_keys)) - set(map(plain_key, model.prior_keys))

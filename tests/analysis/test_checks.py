@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
 from scipy import stats
 
 from stanmake.analysis.psis import pointwise
@@ -28,7 +29,11 @@ def test_loo_pit_matches_its_closed_form(project):
     _, model, fit = posterior(project.data({"y": y}), {"m": normal_mean()})
     variance = 1 / (19 + 1 / 9)
     exact = stats.norm.cdf(y, variance * (y.sum() - y), np.sqrt(1 + variance))
-    np.testing.assert_allclose(pointwise(model, fit, True).tails.below, exact, atol=0.035)
+    below = pointwise(model, fit, True).tails.below
+    np.testing.assert_allclose(below, exact, atol=0.035)
+    log_weights = array_stats.psislw(fit.draws["log_lik"])[0]
+    theirs = array_stats.loo_pit(fit.draws["y_rep"][:, None], y, log_weights[:, None])
+    np.testing.assert_allclose(below, theirs, atol=0.01)
 
 
 def test_power_scaling_and_variants(project):

@@ -116,7 +116,10 @@ def _statistic(observed: float, replicated: np.ndarray) -> Statistic:
 
 
 def loo_pit(tails: Tails, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Where each value falls in its leave-one-out prediction. Ties are broken at random."""
+    """Where each value falls in its leave-one-out prediction. Ties are broken at random.
+
+    ArviZ's function counts replicates, so it cannot integrate out an effect or reach a far tail.
+    """
     below, above = (np.nan_to_num(tail[rows]) for tail in (tails.below, tails.above))
     return (below + rng.random(len(rows)) * (1 - below - above)).clip(1e-12, 1 - 1e-12)
 

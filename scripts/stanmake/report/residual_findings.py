@@ -200,7 +200,7 @@ def _of_family(name: str, fault: Outcome) -> str:
         case "zeros", form:
             return (
                 f"The data have {'more' if form == 'many' else 'fewer'} zeros than {name} expects:"
-                f" {int(value):,}, against about {fault.expected:,.0f}."
+                f" {int(value):,}, against about {number(fault.expected, fault.expected)}."
             )
         case _, form:
             return f"The residuals of {name} {SHAPES[form]}, so its family does not fit."

@@ -1,7 +1,7 @@
 """The one expression language, worked out on whole columns or on draws."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,7 @@ def parse(text: str, exact_names: Iterable[str] = ()) -> Node:
     return read_tree(text, exact_names)
 
 
-def names_in(tree: Node, known: Iterable[str] = ()) -> list[str]:
+def names_in(tree: Node, known: Collection[str] = ()) -> list[str]:
     """The columns or parameters that a tree reads, in order. pi, T and F count if `known`."""
     known = list(known)
     names = dict.fromkeys(node.name for node in walk(tree) if isinstance(node, Name))

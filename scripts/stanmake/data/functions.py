@@ -1,6 +1,6 @@
 """The expression language's functions, and the scopes that give its names their values."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ BUILT_IN = {"pi": np.pi, "T": True, "F": False}
 LONGEST_SEQUENCE = 100_000
 
 
-def names_a_column(name: str, columns: Iterable[str]) -> bool:
+def names_a_column(name: str, columns: Collection[str]) -> bool:
     """Columns may be typed in another letter case, but a column `PI` does not hide pi."""
     return name in columns if name == "pi" else same_name(name, columns) is not None
 

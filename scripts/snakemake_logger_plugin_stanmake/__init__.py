@@ -9,7 +9,7 @@ from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from stanmake.errors import EXPLAINED, STOPPING
-from stanmake.terminal import complain, say
+from stanmake.terminal import UP_TO_DATE, complain, say
 from stanmake.workflow import layout
 from stanmake.workflow.job import failure_in
 from stanmake.workflow.snakemake_internals import LOG_REMARK, NOTHING_TO_DO, ROUTINE_WORDS
@@ -40,7 +40,7 @@ class LogHandler(LogHandlerBase):
                 self._complain(message)
             self._complain(details.get("msg") or text)
         elif text.startswith(NOTHING_TO_DO):
-            say("Nothing to do: the results are up to date.")
+            say(UP_TO_DATE)
         elif record.levelno >= logging.ERROR and not is_routine:
             self._complain(text)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from stanmake.errors import UserError
 from stanmake.installation import InstallationError
 
+UP_TO_DATE = "Nothing to do: the results are up to date."
 OUTCOME_FILE = "STANMAKE_OUTCOME_FILE"
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -59,7 +59,8 @@ def test_nothing_is_redone_for_nothing_or_for_a_touch(project):
     before = times()
     (project / "d.csv").touch()
     project.write("config.yaml", "# A comment.\n" + (project / "config.yaml").read_text())
-    assert "Nothing to do" in project.run()
+    for options in ((), ("--cores", "1")):
+        assert "Nothing to do" in project.run(*options)
     assert times() == before
 
 
@@ -253,7 +254,7 @@ def test_a_copy_without_snakemakes_records_or_dates_is_told_by_content(project):
     paths = sorted((project / "results").rglob("*"))
     for path, second in zip(paths, np.random.default_rng(0).permutation(len(paths)), strict=True):
         os.utime(path, (1e9 + second, 1e9 + second))
-    assert "Nothing to do" in project.run()
+    assert "Nothing to do" in project.run("--cores", "1")
     variant = stanmake.load(project / "results/s").fits["a.v"].idata["posterior"]["x"].values
     promoted = edited(edited(STUDY, "priors/x", "normal(0, 1)"), "sensitivity", None)
     assert "sampling" not in project.studies(s=promoted).run("results/s/fits/a.nc")

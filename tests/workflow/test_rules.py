@@ -3,6 +3,7 @@
 import functools
 import http.server
 import re
+import shutil
 import sys
 import threading
 from itertools import pairwise
@@ -195,6 +196,9 @@ def test_plain_snakemake_fails_for_a_failed_fit_every_time(project):
         process = project.start("--cores", "2", command=SNAKEMAKE)
         assert "do not use the numbers" in process.communicate()[0] and process.returncode
     assert project.table("diagnostics")["verdict"][0] == "failed"
+    assert "do not use the numbers" in project.run("tables", succeeds=False)
+    shutil.rmtree(project / "results/.stanmake")
+    assert "do not use the numbers" in project.run("tables", succeeds=False)
 
 
 def test_jobs_also_run_in_processes_of_their_own(project):

@@ -12,8 +12,9 @@ from stanmake import late, locations
 from stanmake.cli.project import enter_folder_of
 from stanmake.cli.telling import tell
 from stanmake.errors import STOPPING, UserError, suggest
-from stanmake.terminal import complain, say, tell_caller
+from stanmake.terminal import UP_TO_DATE, complain, say, tell_caller
 from stanmake.workflow import chain_store, layout, process
+from stanmake.workflow.currency import is_done
 from stanmake.workflow.outline import Outline
 from stanmake.workflow.outline_cache import current_outline
 from stanmake.workflow.plan import StudyFiles, last_plan
@@ -28,6 +29,20 @@ def run(arguments: list[str]) -> int:
     file, arguments = _sorted_out(arguments)
     start = Path.cwd()
     outline = current_outline(enter_folder_of(file))
+    folder = Path(os.path.relpath(Path.cwd(), start))
+    # Importing Snakemake takes four times as long as seeing that nothing has changed.
+    if not any(argument.startswith("-") for argument in arguments):
+        targets = [_target(outline, target) for target in arguments]
+        if is_done(outline, targets or ["all"]):
+            for name, study in _studies_asked_for(outline, []).items():
+                for note in dict.fromkeys(study.notes):
+                    say(f"{name}: {note}")
+            say(UP_TO_DATE)
+            return _conclude(outline, targets, folder)
+    return _run_snakemake(outline, arguments, folder)
+
+
+def _run_snakemake(outline: Outline, arguments: list[str], folder: Path) -> int:
     snakemake = late.module("snakemake.cli")
     dump = "--dump" in arguments
     arguments = [argument for argument in arguments if argument != "--dump"]
@@ -52,10 +67,14 @@ def run(arguments: list[str]) -> int:
     succeeded = run_in_this_process(snakemake, parser, options)
     if STOPPING.is_set():
         raise KeyboardInterrupt
-    if only_looks or options.targets == ["compile"]:
-        return int(not succeeded)
-    studies = _studies_asked_for(outline, options.targets or [])
-    tell(studies, Path(os.path.relpath(Path.cwd(), start)))
+    status = 0 if only_looks else _conclude(outline, options.targets or [], folder)
+    return status if succeeded else 1
+
+
+def _conclude(outline: Outline, targets: list[str], folder: Path) -> int:
+    """Tell the findings. The exit status is 1 if a fit failed."""
+    studies = {} if targets == ["compile"] else _studies_asked_for(outline, targets)
+    tell(studies, folder)
     for name, study in studies.items():
         if ResultsFolder(name, study).holds(*study.keys):
             tell_caller(study=name)
@@ -64,7 +83,7 @@ def run(arguments: list[str]) -> int:
     failures = [f"{name}: {line}" for name, study in studies.items() if (line := study.failure())]
     for line in failures:
         complain(line, "Error: ")
-    return int(not succeeded or bool(failures))
+    return int(bool(failures))
 
 
 def _usable_cores() -> int:

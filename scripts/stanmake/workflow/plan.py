@@ -92,10 +92,15 @@ class Plan:
     programs: list[str] = field(default_factory=list)
 
     def target(self, name: str) -> list[str]:
-        if name == "compile":
-            return self.programs
         kinds = (kind for study in self.studies.values() for kind in study.outputs.items())
         return [path for kind, paths in kinds if name in ("all", kind) for path in paths]
+
+    def needed_for(self, name: str) -> list[str]:
+        """A named target's outputs, and the verdicts on which the run's success rests."""
+        if name == "compile":
+            return self.programs
+        fits = (fit for study in self.studies.values() for fit in study.fits.values())
+        return [*self.target(name), *(layout.faults_of(fit.stages["fit"]) for fit in fits)]
 
     def failures(self) -> dict[str, str]:
         return {name: line for name, study in self.studies.items() if (line := study.failure())}

@@ -1,19 +1,17 @@
 """Which plan is in force for each entry of a study file, as Snakemake builds and runs its jobs."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from stanmake import files, late
-from stanmake.engine.executables import starts
 from stanmake.saved.contents import read_contents
 from stanmake.terminal import exit_on_mistakes
 from stanmake.workflow import layout, working_files
 from stanmake.workflow import snakemake_internals as internals
+from stanmake.workflow.currency import outdated_files
 from stanmake.workflow.job import Shared
 from stanmake.workflow.outline import Entry, Outline
 from stanmake.workflow.plan import Plan, Task, current_plan, last_plan, prepared_folder
-from stanmake.workflow.results_folder import ResultsFolder
 
 PREPARE = "prepare_data"
 # The rules that write into a study's folder, with their first outputs.
@@ -108,10 +106,10 @@ class Plans:
             plan = last_plan(entry) or files.load(layout.plan_file(prepared_folder(entry)))
         self._in_use[entry.name] = stamp, plan
         if self.is_main:
-            outdated = list(_outdated(plan))
+            outdated = list(outdated_files(plan))
             self._outdated.update(outdated)
             internals.force(self.workflow, outdated)
-            is_whole = all(Path(path).exists() for path in plan.target("all"))
+            is_whole = all(Path(path).exists() for path in plan.needed_for("all"))
             is_forced = internals.forces_any(self.workflow)
             self._finished[entry.name] = is_whole and not (outdated or is_forced)
             for name, study in plan.studies.items():
@@ -144,18 +142,3 @@ class Plans:
             return False
         contents = read_contents(Path(*parts[:2]))
         return contents is not None and "/".join(parts[2:]) not in contents.outputs
-
-
-def _outdated(plan: Plan) -> Iterator[str]:
-    """The files that are there, but stale or damaged. Snakemake sees to missing ones."""
-    for name, study in plan.studies.items():
-        yield from ResultsFolder(name, study).outdated()
-    for path, task in plan.tasks.items():
-        if not path.startswith(layout.WORK) or not Path(path).exists():
-            continue
-        if path in plan.programs:
-            is_sound = starts(Path(path))
-        else:
-            is_sound = all(working_files.is_current(Path(own), task.key) for own in task.outputs)
-        if not is_sound:
-            yield path

@@ -78,7 +78,9 @@ class Work:
     def target(self, name: str) -> InputFunction:
         def inputs(wildcards: Any) -> list[str]:
             entries = self.outline.entries.values()
-            paths = [path for entry in entries for path in self.plans.awaited(entry).target(name)]
+            paths = [
+                path for entry in entries for path in self.plans.awaited(entry).needed_for(name)
+            ]
             # A run that finds nothing else to do must still fail for a failed fit.
             if self.gives_verdict and name != "compile" and self.plans.failures():
                 paths.append(layout.VERDICT)

@@ -36,6 +36,7 @@ class Plans:
         self._awaiting: dict[str, bool] = {}
         self._finished: dict[str, bool] = {}
         self._outdated: set[str] = set()
+        self._users: dict[str, bool] = {}
 
     def is_outdated(self, task: Task) -> bool:
         return not self._outdated.isdisjoint(task.outputs)
@@ -134,6 +135,11 @@ class Plans:
         """Whether a path in a study's folder is a file of the user's, or made by their rule."""
         if not self.is_main or path.startswith(layout.WORK):
             return False
+        if path not in self._users:
+            self._users[path] = self._is_users(path)
+        return self._users[path]
+
+    def _is_users(self, path: str) -> bool:
         if any(name not in PUBLISHERS for name in internals.makers(self.workflow, path)):
             return True
         entry, parts = self.outline.maker_of(path), Path(path).parts

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stanmake import late
+from stanmake.errors import counted
 
 LARGEST_R_HAT = 1.01
 ESS_A_CHAIN = 100
@@ -30,7 +31,7 @@ class Diagnosis:
     def faults(self) -> list[str]:
         found = []
         if self.divergences:
-            found.append(f"{self.divergences:,} divergent transition{'s' * (self.divergences > 1)}")
+            found.append(counted(self.divergences, "divergent transition"))
         if not self.max_r_hat < LARGEST_R_HAT:
             found.append(f"R-hat of {self.max_r_hat:.3f} for {self.worst_parameter}")
         if self.ess_shortfall > 1:

@@ -47,9 +47,11 @@ def outliers(sample: Sample, surprise: np.ndarray) -> Outcome:
     far = far[np.argsort(-np.abs(sample.nearest[far]), kind="stable")]
     farthest = float(np.abs(sample.nearest).max())
     p_value = min(1.0, 2 * special.ndtr(-farthest) * len(sample))
-    squares = sample.nearest[far] ** 2
-    squares = np.where(squares > 7**2, np.fmax(squares, surprise[sample.rows[far]]), squares)
-    rows = tuple(dict.fromkeys(sample.rows[far].tolist()))
+    squares: np.ndarray = sample.nearest[far] ** 2
+    far_rows: np.ndarray = sample.rows[far]
+    unrounded: np.ndarray = surprise[far_rows]
+    squares = np.where(squares > 7**2, np.fmax(squares, unrounded), squares)
+    rows = tuple(dict.fromkeys(far_rows.tolist()))
     size = float(squares.sum() / len(sample))
     return Outcome("outliers", "outliers", "", p_value, size, value=farthest, rows=rows)
 

@@ -134,7 +134,7 @@ def test_code_resamples_only_if_it_changes_stans_inputs(project, tmp_path):
     targets = "results/s/figures/predictions.png", "results/s/fits/a.nc"
     assert not resampled(project, *targets, PYTHONPATH=str(code / "scripts"))
     assert figure.read_bytes() != before[0] and saved.stat().st_mtime_ns == before[1]
-    edit("models/formula/predictor.py", "2.5 * reach", "2.0 * reach")
+    edit("models/formula/terms/coefficients.py", "2.5 * reach", "2.0 * reach")
     assert resampled(project, PYTHONPATH=str(code / "scripts")) == {"b"}
 
 

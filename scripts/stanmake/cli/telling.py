@@ -18,7 +18,7 @@ type Row = dict[str, str]
 
 def tell(studies: dict[str, StudyFiles], folder: Path) -> None:
     """`folder` is the project's, as seen from where the command was typed."""
-    are_few = len(studies) <= MOST_STUDIES_WITH_HEADLINES
+    are_few = sum(not study.members for study in studies.values()) <= MOST_STUDIES_WITH_HEADLINES
     for name, study in studies.items():
         results, lines = ResultsFolder(name, study), []
         findings = layout.TABLE.format(study=name, table="tables/findings")

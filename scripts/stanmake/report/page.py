@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from stanmake.analysis.results import Results
+from stanmake.analysis.results import Results, table_needs
 from stanmake.analysis.study import FitPlan
 from stanmake.report.finding import Finding
 from stanmake.report.methods import methods_paragraph, versions
@@ -78,5 +78,6 @@ def write_report(path: Path, results: Results, findings: list[Finding]) -> None:
         methods=paragraph,
         references=references,
         versions=versions(),
+        table_names=[*table_needs(study), "findings"],
         seeds=sorted({fit.settings.sampler.seed for fit in study.fits.values()}),
     )

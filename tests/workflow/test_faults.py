@@ -4,9 +4,11 @@ import os
 import shutil
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+import threadpoolctl
 
 from stanmake import locations
 from stanmake.engine import compile as compiling
@@ -133,3 +135,15 @@ def test_a_damaged_program_in_the_cache_is_not_used(tmp_path, monkeypatch):
     os.truncate(cached, 1000)
     assert not compiling.is_compiled(source)
     assert compiling.compiled(source).read_bytes() == sound.read_bytes()
+
+
+def test_jobs_never_search_the_loaded_libraries_while_others_import(project, monkeypatch):
+    """threadpoolctl takes the loader's lock and then Python's. An import takes them in reverse."""
+    callers = []
+    monkeypatch.setattr(threadpoolctl, "threadpool_limits", callers.append)
+    project.data(line_data()).study("y ~ x")
+    with ThreadPoolExecutor(1) as job:
+        job.submit(project.build).result()
+    assert callers == []
+    project.build()
+    assert callers == [1]

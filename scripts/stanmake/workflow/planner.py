@@ -4,8 +4,6 @@ import graphlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from stanmake.analysis.building import StudyBuilder
 from stanmake.analysis.study import Study
 from stanmake.data.fingerprint import source_key
@@ -16,6 +14,7 @@ from stanmake.study.inheritance import named_files
 from stanmake.study.load import load_studies
 from stanmake.workflow.outline import Entry, Outline
 from stanmake.workflow.plan import Plan
+from stanmake.workflow.process import keep_sums_on_one_thread
 from stanmake.workflow.study_jobs import add_overview, add_study
 from stanmake.workflow.versions import setting_key
 
@@ -96,8 +95,8 @@ class Planner:
             raise UserError(f"{self.outline.study_file} changed during the run. Run it again.")
         text, mistakes = self.texts[name], Mistakes()
         builder = StudyBuilder(text, download_again)
-        # Sums that are split between threads round differently, and sampling magnifies that.
-        with threadpool_limits(1), mistakes.at(text.written.place):
+        keep_sums_on_one_thread()
+        with mistakes.at(text.written.place):
             studies = {study.name: study for study in builder.build()}
             plan = Plan(builder.sources)
             for study in studies.values():

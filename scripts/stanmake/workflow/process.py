@@ -1,4 +1,4 @@
-"""One run at a time in a folder, and a run that stops when it is told to."""
+"""What a run sets for its whole process: the folder's lock, its threads, and how it stops."""
 
 import signal
 import threading
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from stanmake import late
 from stanmake.errors import STOPPING, UserError
 from stanmake.workflow import layout
 
@@ -21,6 +22,18 @@ def take_folder() -> FileLock:
             f"Another run is using {Path(layout.RESULTS).absolute()}. Wait for it, or stop it."
         ) from None
     return lock
+
+
+def keep_sums_on_one_thread() -> None:
+    """Sums that are split between threads round differently, and sampling magnifies that.
+
+    This holds for the whole process. It is set from the main thread before any job starts, since
+    threadpoolctl deadlocks with a thread that is importing an extension.
+    """
+    if threading.current_thread() is threading.main_thread():
+        # NumPy and SciPy each bring a library, which must be loaded to be found.
+        late.module("scipy.linalg")
+        late.module("threadpoolctl").threadpool_limits(1)
 
 
 def stop_on_signals() -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from stanmake import files, late
 from stanmake.analysis import psis
@@ -29,9 +28,6 @@ from stanmake.report.findings import find_all, findings_table
 from stanmake.workflow import layout
 from stanmake.workflow.job import Job
 from stanmake.workflow.plan import FitFiles
-
-# Sums that are split between threads round differently, and chains take the cores anyway.
-threadpool_limits(1)
 
 
 def compile_model(job: Job) -> None:

@@ -50,6 +50,7 @@ class Work:
         else:
             # A spawned job keeps to its run, whatever has been edited since.
             self.outline, self.download_again = files.load(layout.RUNNING)
+            process.keep_sums_on_one_thread()
         self._lock: Any = None
         self._compilers: dict[str, str] = {}
         self._preparing = threading.Lock()
@@ -62,6 +63,7 @@ class Work:
         with exit_on_mistakes():
             self._lock = process.take_folder()
             process.stop_on_signals()
+            process.keep_sums_on_one_thread()
             shutil.rmtree(layout.SCRATCH, ignore_errors=True)
             self.download_again = internals.is_forced(self.workflow, PREPARE)
             working_files.save(layout.RUNNING, files.digest(), (self.outline, self.download_again))

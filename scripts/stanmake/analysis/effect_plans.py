@@ -113,7 +113,8 @@ def typical_values(column: np.ndarray, is_logged: bool = False) -> list[float]:
     rounded = []
     for value in values.tolist():
         size = min(spread, abs(value) or spread) if is_logged else spread
-        near = round(value, -floor(log10(size / 8)))
+        # Adding zero takes the sign off a rounded -0.0.
+        near = round(value, -floor(log10(size / 8))) + 0.0
         rounded.append(near if low <= near <= high else value)
     return sorted(set(rounded))
 

@@ -118,12 +118,18 @@ def _ranking(results: Results, part: pd.DataFrame, method: str) -> Finding:
         f"-elpd_diff < {CLEAR_ERRORS} * se_diff or -elpd_diff < {CLEAR_ELPD}"
     )["model"]
     is_close = second["model"] in set(unclear)
-    if not is_close:
+    if round(gap, 1) == 0:
+        text = (
+            f"{best['model']} and {second['model']} predict equally well by {METHODS[method]}"
+            f" (the standard error of their difference in elpd is {error:.1f})."
+        )
+    elif not is_close:
         text += ", which is more than noise."
     elif gap >= CLEAR_ERRORS * error:
         text += f": a gap under {CLEAR_ELPD} is too small to matter, so prefer the simpler."
     else:
         text += ": that gap could well be noise, so the data do not settle which is better."
     if others := [name for name in unclear if name != second["model"]]:
-        text += f" Its lead over {listing(others, 3)} is not clear{' either' if is_close else ''}."
+        either = " either" if is_close else ""
+        text += f" The lead of {best['model']} over {listing(others, 3)} is not clear{either}."
     return finding(text, fit=best["model"])

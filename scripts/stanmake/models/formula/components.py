@@ -35,7 +35,9 @@ def _explained(
     terms, parts = [t for t in structure.mean.terms if t.explains], structure.layout.split(draws)
     if len(terms) == 1:
         x, coefficients = rows.terms[terms[0].key]["x"], parts[terms[0].key]["coefficients"]
-        centred = x - shares @ x
+        # Measured from the first row, a constant has a variance of exactly zero.
+        centred = x - x[0]
+        centred -= shares @ centred
         return (centred.T * shares @ centred @ coefficients * coefficients).sum(axis=0)
 
     def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -43,8 +45,9 @@ def _explained(
             own = rows.take(block).terms
             yield shares[block], added(term.contribution(own[term.key], parts) for term in terms)
 
-    mean = np.sum([share @ eta for share, eta in blocks()], axis=0)
-    return np.sum([share @ (eta - mean) ** 2 for share, eta in blocks()], axis=0)
+    first = next(blocks())[1][0]
+    mean = np.sum([share @ (eta - first) for share, eta in blocks()], axis=0)
+    return np.sum([share @ (eta - first - mean) ** 2 for share, eta in blocks()], axis=0)
 
 
 def _residual(

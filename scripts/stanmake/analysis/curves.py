@@ -22,7 +22,7 @@ def range_axis(model: Model, table: Table, column: str) -> Axis:
         return axis
     values, predictor = table.values(axis.column), predictor_named(model.outline, axis.column)
     low, high = float(values.min()), float(values.max())
-    if np.isin(values, (low, high)).all():
+    if ((values == low) | (values == high)).all():
         return axis
     if predictor and predictor.is_logged and low > 0:
         return axis_for(model, table, column, np.geomspace(low, high, POINTS_IN_RANGE).tolist())

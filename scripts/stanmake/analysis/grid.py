@@ -90,8 +90,7 @@ def rows_at_once(model: Model, draws: Draws) -> int:
 def held_values(model: Model, table: Table) -> dict[str, Any]:
     """Each predictor and offset at its mean or base level."""
     return {
-        c.name: c.values[0] if c.is_category else float(table.values(c.name).mean())
-        for c in model.outline.columns
+        c.name: c.values[0] if c.is_category else table.mean(c.name) for c in model.outline.columns
     }
 
 

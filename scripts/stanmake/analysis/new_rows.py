@@ -1,6 +1,7 @@
 """The rows of `predict.data`, and which of them belong to groups that were observed."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 
 import numpy as np
 
@@ -21,7 +22,8 @@ def read_new_rows(data: Data, written: Located) -> tuple[Grid, dict[str, str]]:
         raise UserError(
             f"{table.name} has {len(table):,} rows to predict, and may have 1 to {MOST_POINTS:,}."
         )
-    return Grid(**vars(table), whole=table.frame), provenance.sources
+    given = {field.name: getattr(table, field.name) for field in fields(table) if field.init}
+    return Grid(**given, whole=table.frame), provenance.sources
 
 
 def by_own_groups(

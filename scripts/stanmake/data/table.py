@@ -73,6 +73,7 @@ class Table:
     # Doubted columns that would still do as labels, such as plots 1, 2 and 2b.
     fit_for_labels: frozenset[str] = frozenset()
     case_matters: bool = False
+    _means: dict[str, float] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def from_source(cls, source: SourceTable, name: str) -> Self:
@@ -96,6 +97,12 @@ class Table:
             hint = suggest(name, self.frame.columns)
             raise UserError(f"{self.name} has no column '{name}'. {hint}")
         return column
+
+    def mean(self, name: str) -> float:
+        """Remembered, since every grid and figure asks for those of all predictors."""
+        if name not in self._means:
+            self._means[name] = float(self.values(name).mean())
+        return self._means[name]
 
     def values(self, name: str, as_labels: bool = False) -> np.ndarray:
         """Numbers, truth values, or objects for text. Labels may mix numbers with words."""

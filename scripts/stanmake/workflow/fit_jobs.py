@@ -26,8 +26,9 @@ ROWS_FOR_TWO_THREADS = 5000
 class FitJobs:
     """Adds a fit's tasks to a plan, and notes in `files` where their results go."""
 
-    def __init__(self, plan: Plan, study: Study, fit: FitPlan, data_key: str) -> None:
-        self.plan, self.study, self.fit = plan, study, fit
+    def __init__(self, plan: Plan, study: Study, fit: FitPlan, columns: dict[str, str]) -> None:
+        """`columns` has a hash of each of the table's columns."""
+        self.plan, self.study, self.fit, self.columns = plan, study, fit, columns
         model, sampler = fit.model, fit.settings.sampler
         self.size = size_of(study, fit)
         tuning = astuple(first_tuning(sampler))
@@ -46,7 +47,7 @@ class FitJobs:
                     fit.settings.model_dump(exclude={"sampler", "priors"})
                 ),
                 "the priors": digest(given_priors),
-                "the data": data_key,
+                "the data": digest([columns[name] for name in sorted(study.columns)]),
                 "the Stan program": program,
             },
         )
@@ -109,7 +110,7 @@ class FitJobs:
             stages.append("prior")
             if not model.draws_own_priors and not model.why_no_prior_draws():
                 fits = ATTEMPTS
-        key = digest(self.files.key, stages, residual_inputs(self.study, self.fit))
+        key = digest(self.files.key, stages, self.columns, residual_inputs(self.study, self.fit))
         self._add(layout.CHECKS, stages, key, ["program", "fit", "pointwise"], fits)
 
     def _add_calibration(self) -> None:

@@ -20,10 +20,9 @@ EVERY_STAGE = ("fit", "pointwise", "loo", "checks", "calibration")
 def add_study(plan: Plan, study: Study) -> None:
     frame = study.table.frame
     columns = {name: digest(frame[name].to_numpy()) for name in frame}
-    data_key = digest([columns[name] for name in sorted(study.columns)])
     for fit in study.fits.values():
         fit.stan_data = fit.model.stan_data()
-    jobs = [FitJobs(plan, study, fit, data_key) for fit in study.fits.values()]
+    jobs = [FitJobs(plan, study, fit, columns) for fit in study.fits.values()]
     _add_scores(plan, study, [job for job in jobs if job.is_scored])
     fits = {job.fit.name: job.files for job in jobs}
     key = digest(

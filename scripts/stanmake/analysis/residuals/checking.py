@@ -46,11 +46,11 @@ class ResidualCheck:
 
 
 def residual_inputs(study: Study, fit: FitPlan) -> list[object]:
-    """All that the checks and their edits depend on, besides the fit."""
-    columns = against(study, fit)
-    covariates = [*columns.covariates, columns.time, *columns.space]
+    """All that the checks and their edits depend on, besides the fit and the table."""
+    models = [other.model for other in study.models]
     return [
-        [covariate and vars(covariate) for covariate in covariates],
+        study.settings.checks.model_dump(),
+        [(model.response_name, model.covariates, model.outline) for model in models],
         fit.settings.model_dump(exclude={"sampler"}),
         names_in_use(study, fit),
     ]

@@ -68,12 +68,14 @@ def fit(
     one of its own under stanmake_fits/.
     """
     with as_user_errors():
-        study = _plain({"data": "data.parquet", "models": {"m": formula}} | settings)
+        title = formula if isinstance(formula, str) else "; ".join(map(str, formula))
+        usual = {"title": title, "data": "data.parquet", "models": {"m": formula}}
+        study = _plain(usual | settings)
         table = None
         if isinstance(data, str | os.PathLike):
             study["data"] = str(Path(data).expanduser().absolute())
         else:
-            table, levels = _as_parquet(data, str(formula))
+            table, levels = _as_parquet(data, title)
             if levels := levels | study.get("levels", {}):
                 study["levels"] = levels
         folder = Path(folder or Path("stanmake_fits", files.digest(study, table)[:8])).expanduser()

@@ -12,6 +12,8 @@ from pathlib import Path
 from stanmake.errors import UserError
 from stanmake.installation import InstallationError
 
+# What stands before a finding of each level, the gravest first.
+MARKS = {"failure": "Failure. ", "caution": "Caution. ", "info": ""}
 UP_TO_DATE = "Nothing to do: the results are up to date."
 OUTCOME_FILE = "STANMAKE_OUTCOME_FILE"
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -4,7 +4,7 @@ import csv
 import textwrap
 from pathlib import Path
 
-from stanmake.terminal import printable
+from stanmake.terminal import MARKS, printable
 from stanmake.workflow import layout
 from stanmake.workflow.plan import StudyFiles
 from stanmake.workflow.results_folder import ResultsFolder
@@ -12,7 +12,6 @@ from stanmake.workflow.results_folder import ResultsFolder
 MOST_STUDIES_WITH_HEADLINES = 3
 MOST_HEADLINES = 4
 SAID_BEFORE_SAMPLING = ("data", "not_compared")
-MARKS = {"failure": "Failure. ", "caution": "Caution. ", "info": ""}
 type Row = dict[str, str]
 
 

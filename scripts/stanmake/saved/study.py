@@ -12,6 +12,7 @@ from stanmake.data.write import restored
 from stanmake.errors import UserError, suggest
 from stanmake.saved.contents import CONTENTS, Output, read_contents
 from stanmake.saved.fit import SavedFit
+from stanmake.terminal import MARKS
 
 # Format 1 does not say which columns are text. These always are.
 TEXT_IN_FORMAT_1 = ["fit", "model", "parameter", "quantity", "hypothesis", "study", "subset"]
@@ -121,7 +122,8 @@ class SavedStudy:
         if "findings" not in self.tables:
             return []
         table = self.table("findings")
-        return list(zip(table["level"], table["text"], strict=True))
+        pairs = zip(table["level"], table["text"], strict=True)
+        return [(level, MARKS.get(level, "") + text) for level, text in pairs]
 
     def __repr__(self) -> str:
         lines = [f"{self.title} ({self.folder})", *(f"- {text}" for _, text in self._findings())]

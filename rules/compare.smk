@@ -6,7 +6,7 @@ rule pointwise:
     output:
         pointwise=layout.POINTWISE,
     log:
-        layout.LOGS + "/{study}/pointwise-{fit}.log",
+        layout.log_of("{study}/pointwise-{fit}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     priority: 10
@@ -29,7 +29,7 @@ rule compare:
     output:
         scores=layout.SCORES,
     log:
-        layout.LOGS + "/{study}/compare-{fit}.log",
+        layout.log_of("{study}/compare-{fit}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     priority: 10
@@ -50,7 +50,7 @@ rule refit:
     output:
         done=layout.REFITS,
     log:
-        layout.LOGS + "/{study}/refit-{fit}-{method}-{number}.log",
+        layout.log_of("{study}/refit-{fit}-{method}-{number}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     threads: work.threads(layout.REFITS)

@@ -5,7 +5,7 @@ rule compile_model:
     output:
         program=layout.PROGRAM,
     log:
-        layout.LOGS + "/{study}/compile_model-{program}.log",
+        layout.log_of("{study}/compile_model-{program}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
         program="[0-9a-f]+",

@@ -5,7 +5,7 @@ checkpoint prepare_data:
     output:
         study=directory(layout.PREPARED),
     log:
-        layout.LOGS + "/{study}/prepare_data.log",
+        layout.log_of("{study}/prepare_data"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     priority: 40

@@ -8,7 +8,7 @@ rule draw_figure:
         pdf=layout.VECTOR,
         csv=layout.FIGURE_TABLE,
     log:
-        layout.LOGS + "/{study}/draw_figure-{figure}.log",
+        layout.log_of("{study}/draw_figure-{figure}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     localrule: True
@@ -24,7 +24,7 @@ rule draw_svg:
     output:
         svg=layout.SVG,
     log:
-        layout.LOGS + "/{study}/draw_svg-{figure}.log",
+        layout.log_of("{study}/draw_svg-{figure}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     localrule: True

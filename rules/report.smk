@@ -6,7 +6,7 @@ rule write_table:
     output:
         table=layout.TABLE,
     log:
-        layout.LOGS + "/{study}/write_table-{table}.log",
+        layout.log_of("{study}/write_table-{table}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
         table="data|tables/[^/]+",
@@ -25,7 +25,7 @@ rule write_report:
     output:
         report=layout.REPORT,
     log:
-        layout.LOGS + "/{study}/write_report.log",
+        layout.log_of("{study}/write_report"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     localrule: True
@@ -41,7 +41,7 @@ rule write_word:
     output:
         word=layout.WORD,
     log:
-        layout.LOGS + "/{study}/write_word.log",
+        layout.log_of("{study}/write_word"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     localrule: True
@@ -54,7 +54,7 @@ rule refuse_failed_fits:
     output:
         layout.VERDICT,
     log:
-        layout.LOGS + "/refuse_failed_fits.log",
+        layout.log_of("refuse_failed_fits"),
     localrule: True
     run:
         work.refuse_failed_fits(log)

@@ -8,7 +8,7 @@ rule sample:
         draws=layout.DRAWS,
         faults=layout.faults_of(layout.DRAWS),
     log:
-        layout.LOGS + "/{study}/sample-{fit}.log",
+        layout.log_of("{study}/sample-{fit}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     priority: 20
@@ -27,7 +27,7 @@ rule chain:
     output:
         done=layout.CHAIN,
     log:
-        layout.LOGS + "/{study}/chain-{fit}-{number}.log",
+        layout.log_of("{study}/chain-{fit}-{number}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     threads: work.threads(layout.CHAIN)
@@ -45,7 +45,7 @@ rule save_fit:
     output:
         fit=layout.FIT_FILE,
     log:
-        layout.LOGS + "/{study}/save_fit-{fit}.log",
+        layout.log_of("{study}/save_fit-{fit}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     localrule: True

@@ -8,7 +8,7 @@ rule sensitivity:
         draws=layout.VARIANT_DRAWS,
         faults=layout.faults_of(layout.VARIANT_DRAWS),
     log:
-        layout.LOGS + "/{study}/sensitivity-{fit}.log",
+        layout.log_of("{study}/sensitivity-{fit}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     priority: 20
@@ -29,7 +29,7 @@ rule checks:
     output:
         checks=layout.CHECKS,
     log:
-        layout.LOGS + "/{study}/checks-{fit}.log",
+        layout.log_of("{study}/checks-{fit}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     threads: work.threads(layout.CHECKS)
@@ -48,7 +48,7 @@ rule calibration:
     output:
         calibration=layout.CALIBRATION,
     log:
-        layout.LOGS + "/{study}/calibration-{fit}.log",
+        layout.log_of("{study}/calibration-{fit}"),
     wildcard_constraints:
         study=work.outline.study_pattern(),
     localrule: True

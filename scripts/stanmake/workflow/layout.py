@@ -60,3 +60,7 @@ def faults_of(draws: str) -> str:
 def is_output(path: str) -> bool:
     """Whether a path has the form of one that a study's folder may hold."""
     return any(PurePath(path).match(pattern) for pattern in OUTPUT_FORMS)
+
+
+def log_of(job: str) -> str:
+    return f"{LOGS}/{job}.log"

@@ -24,6 +24,12 @@ def whole(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def remove_partial(folder: Path) -> None:
+    """What `whole` left under a folder when its process was killed."""
+    for path in folder.rglob(f"{PARTIAL}*"):
+        path.unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str) -> None:
     with whole(path) as scratch:
         scratch.write_text(text, encoding="utf-8")

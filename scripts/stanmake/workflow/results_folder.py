@@ -70,8 +70,7 @@ class ResultsFolder:
                 f"{self.path / unknown[0]} was not made by stanmake, and the run would overwrite"
                 " it. Move it, or rename the study."
             )
-        for partial in self.path.rglob(f"{files.PARTIAL}*"):
-            partial.unlink(missing_ok=True)
+        files.remove_partial(self.path)
         changed = [name for name, output in recorded.items() if self._is_changed(name, output)]
         return self._set_aside(changed, "changed since they were made") if changed else ""
 

@@ -65,6 +65,7 @@ class Work:
             process.stop_on_signals()
             process.keep_sums_on_one_thread()
             shutil.rmtree(layout.SCRATCH, ignore_errors=True)
+            files.remove_partial(Path(layout.WORK))
             self.download_again = internals.is_forced(self.workflow, PREPARE)
             working_files.save(layout.RUNNING, files.digest(), (self.outline, self.download_again))
             for entry in self.outline.entries.values():

@@ -10,6 +10,7 @@ from importlib import metadata
 from support import ROOT
 
 SOURCE = ROOT / "scripts"
+LATE_IMPORTS = ("late.module", "late.Module", "late.loading")
 MODULES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in SOURCE.rglob("*.py")
@@ -25,7 +26,7 @@ def imported_by(name):
         elif isinstance(node, ast.ImportFrom):
             inner = [f"{node.module}.{alias.name}" for alias in node.names]
             found |= {module if module in MODULES else node.module for module in inner}
-        elif isinstance(node, ast.Call) and ast.unparse(node.func).startswith("late."):
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in LATE_IMPORTS:
             found |= {a.value for a in node.args if isinstance(a, ast.Constant)}
     return found
 

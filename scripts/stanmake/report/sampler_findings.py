@@ -9,7 +9,7 @@ from stanmake.engine.diagnosis import LOW_BFMI
 from stanmake.engine.repair import HOPELESS_R_HAT
 from stanmake.engine.sampling import Fit
 from stanmake.errors import listing
-from stanmake.report.finding import Finding, as_key
+from stanmake.report.finding import MOST_TOLD, Finding, as_key
 
 TOPIC = "Sampler"
 
@@ -17,12 +17,18 @@ TOPIC = "Sampler"
 def sampler(results: Results) -> Iterator[Finding]:
     fits = {name: results.fit(name) for name in results.study.fits}
     failed = results.failed
-    for name in failed:
+    for name in failed[:MOST_TOLD]:
         fit = fits[name]
         tried = f" even after {'; then '.join(fit.remedies)}" if fit.remedies else ""
         faults, advice = ", ".join(fit.diagnosis.faults()), _advice(results.study.fits[name], fit)
         text = f"The fit {name} failed, so do not use its numbers: {faults}{tried}. {advice}"
         yield Finding(TOPIC, text, "failure", "sampler", name, fit.diagnosis.worst_parameter)
+    if rest := failed[MOST_TOLD:]:
+        text = (
+            f"These failed too, so do not use their numbers: {listing(rest, len(rest))}."
+            " tables/diagnostics.csv says how."
+        )
+        yield Finding(TOPIC, text, "failure", "sampler")
     sound = {name: fit for name, fit in fits.items() if name not in failed}
     if sound:
         scope = {1: "", 2: " for both fits"}.get(len(fits), f" for all {len(fits)} fits")

@@ -1,6 +1,7 @@
 """Where the bundled workflow and the shared cache are."""
 
 import os
+import re
 from pathlib import Path
 
 import platformdirs
@@ -24,3 +25,8 @@ CACHE = (
     .expanduser()
     .resolve()
 )
+
+
+def study_name_for(folder: Path) -> str:
+    """A name for a new project's study, which is safe as a folder under results/."""
+    return re.sub(r"\W+", "_", folder.resolve().name)[:60].strip("_") or "study"

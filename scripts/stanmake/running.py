@@ -79,7 +79,7 @@ def fit(
             if levels := levels | study.get("levels", {}):
                 study["levels"] = levels
         folder = Path(folder or Path("stanmake_fits", files.digest(study, table)[:8])).expanduser()
-        name = re.sub(r"\W+", "_", folder.resolve().name)[:60].strip("_") or "study"
+        name = locations.study_name_for(folder)
         _write_study(folder, _as_yaml({"studies": {name: study}}), table)
         return run(folder / "config.yaml", targets, cores, quiet)[name]
 

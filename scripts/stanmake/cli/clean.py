@@ -37,17 +37,16 @@ def clean(study_file: str) -> None:
 
 def _study_files(named: str) -> list[str]:
     """The one named, those that have run here, and any other with studies that lies beside it."""
-    run_here = [history["study_file"] for history in chain_store.histories().values()]
+    run_here = [history["study_file"] for history in chain_store.histories()]
     beside = [
         str(path)
         for path in sorted([*Path().iterdir(), *MAPPINGS.glob("*")])
-        if path.suffix.lower() in (".yaml", ".yml") and b"studies" in _start_of(path)
+        if path.suffix.lower() in (".yaml", ".yml") and b"studies" in _keys_at_margin(path)
     ]
     return [file for file in dict.fromkeys([named, *run_here, *beside]) if Path(file).is_file()]
 
 
-def _start_of(path: Path) -> bytes:
-    """The keys at the margin."""
+def _keys_at_margin(path: Path) -> bytes:
     lines = path.read_bytes().splitlines() if path.is_file() else []
     return b" ".join(line.partition(b":")[0] for line in lines if not line.startswith((b" ", b"#")))
 
@@ -60,14 +59,10 @@ def _stores_used_by(file: str, every_entry: bool) -> set[str]:
         # One that has never run here has no chains, and its data may need the network.
         if not (every_entry or earlier or Path(RESULTS, name).exists()):
             continue
-        is_waiting = planner.waits(name) or (earlier and not all(map(_exists, entry.inputs)))
-        if is_waiting:
+        lacks_input = not all(Path(path).exists() for path in entry.inputs)
+        if planner.waits(name) or (earlier and lacks_input):
             used |= chain_store.stores_in(earlier)
         else:
             studies = planner.prepare(name).plan.studies.values()
             used |= {fit.store for study in studies for fit in study.fits.values()}
     return used
-
-
-def _exists(path: str) -> bool:
-    return Path(path).exists()

@@ -40,7 +40,7 @@ def init(
         raise UserError(
             f"{folder / path} exists already, with other content. Choose another folder."
         )
-    name = re.sub(r"\W+", "_", folder.resolve().name)[:60].strip("_") or "study"
+    name = locations.study_name_for(folder)
     faults = []
     for model in choose_model(table, formula, family):
         config = _render(

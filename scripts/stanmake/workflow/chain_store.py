@@ -37,9 +37,9 @@ def last_fits(study_file: str, entry: str) -> dict[str, dict[str, Any]]:
     return _read(_history_file(study_file, entry)).get("studies", {})
 
 
-def histories() -> dict[Path, dict[str, Any]]:
+def histories() -> list[dict[str, Any]]:
     """A record of each entry of each study file that has been run in this folder."""
-    return {path: found for path in layout.HISTORY.glob("*") if (found := _read(path))}
+    return [found for path in layout.HISTORY.glob("*") if (found := _read(path))]
 
 
 def stores_in(studies: dict[str, dict[str, Any]]) -> set[str]:
@@ -61,7 +61,7 @@ def in_words(count: int) -> str:
 def reminder(study_file: str, entries: Iterable[str]) -> str:
     """A line about unused chains, once they are many. `entries` are those now in `study_file`."""
     used, entries = set[str](), set(entries)
-    for history in histories().values():
+    for history in histories():
         is_dropped = history["study_file"] == study_file and history["entry"] not in entries
         if Path(history["study_file"]).exists() and not is_dropped:
             used |= stores_in(history["studies"])

@@ -7,6 +7,9 @@ import jsonschema
 import pytest
 import yaml
 
+from stanmake.errors import Mistakes
+from stanmake.study.fits import resolve_fits
+from stanmake.study.load import load_studies
 from stanmake.study.schema import json_schema
 from support import ROOT, line_data
 
@@ -107,3 +110,21 @@ def test_the_shipped_schema_is_current_and_fits_the_bundled_files():
         jsonschema.validate(yaml.safe_load((ROOT / name).read_text()), schema)
     with pytest.raises(jsonschema.ValidationError, match="prios"):
         jsonschema.validate({"studies": {"s": {"prios": {}}}}, schema)
+
+
+def test_families_and_links_are_inherited_response_by_response(project):
+    models = {
+        "same": {"formula": "y ~ x", "family": {"A": "Poisson"}},
+        "one": {"formula": "y ~ x", "family": {"A": "Binomial"}, "rescor": False},
+        "all": {"formula": "y ~ x", "family": "student", "nonlinear": True},
+    }
+    families, links = {"A": "poisson", "b": "gamma"}, {"A": "Sqrt", "b": "identity"}
+    project.study(models, family=families, link=links, rescor=True)
+    mistakes = Mistakes()
+    (study,), _ = load_studies(project / "config.yaml", mistakes)
+    fits = [fit.settings for fit in resolve_fits(study, mistakes)]
+    assert [(s.family, s.link, s.rescor, s.nonlinear) for s in fits] == [
+        (families, {"A": "sqrt", "b": "identity"}, True, False),
+        ({"A": "binomial", "b": "gamma"}, {"b": "identity"}, False, False),
+        ("student", None, True, True),
+    ]

@@ -9,7 +9,7 @@ from stanmake.study.load import StudyText
 from stanmake.study.schema import Settings, Variant
 from stanmake.study.yaml_file import Located
 
-FORMULA_KEYS = ["family", "link", "center", "reference", "levels", "priors"]
+FORMULA_KEYS = ["family", "link", "rescor", "nonlinear", "center", "reference", "levels", "priors"]
 PROGRAM_KEYS = ["inputs", "response", "names"]
 
 
@@ -80,9 +80,7 @@ def _fit(
     mistakes: Mistakes,
 ) -> FitSettings:
     written: Any = overlay(inherited, own)
-    # An inherited link belongs to the inherited family.
-    if own.get("family") not in (None, inherited.get("family", "gaussian")) and "link" not in own:
-        written.pop("link", None)
+    _drop_stale_links(written, inherited, own)
     settings = Variant.model_validate(written)
     kind, foreign = ("Stan program", FORMULA_KEYS) if settings.stan else ("formula", PROGRAM_KEYS)
     for key in (key for key in foreign if own.get(key) is not None):
@@ -90,3 +88,31 @@ def _fit(
         mistakes.add(own.locate(key), f"'{key}' has no effect on a {kind}. {hint}")
     files = [i for i in (settings.inputs, inherited.get("inputs")) if isinstance(i, str)]
     return FitSettings(name, settings, written, layers, base, next(iter(files), None))
+
+
+def _drop_stale_links(written: Located, inherited: Located, own: Located) -> None:
+    """An inherited link belongs to the inherited family, response by response."""
+
+    def family(settings: Located, response: str) -> str:
+        given = settings.get("family") or "gaussian"
+        return str(given.get(response, "gaussian") if isinstance(given, dict) else given).lower()
+
+    def is_stale(response: str) -> bool:
+        return family(written, response) != family(inherited, response)
+
+    links, own_links = written.get("link"), own.get("link")
+    if isinstance(links, Located):
+        kept = Located(links.place)
+        for response in links:
+            if response in (own_links or {}) or not is_stale(response):
+                kept.put(response, links[response], links.places[response])
+        written["link"] = kept or None
+    elif own_links is None:
+        named = [
+            r
+            for s in (written, inherited)
+            if isinstance(s.get("family"), dict)
+            for r in s["family"]
+        ]
+        if any(map(is_stale, named or [""])):
+            written.pop("link", None)

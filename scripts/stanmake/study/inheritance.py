@@ -27,7 +27,7 @@ RIVALS = {
     "path": ["url", "sha256", "sheet"],
     "url": ["path", "sha256", "sheet"],
     "formula": ["stan", "inputs", "response", "names"],
-    "stan": ["formula"],
+    "stan": ["formula", "nonlinear"],
     "Intercept": ["Intercept_at_means"],
     "Intercept_at_means": ["Intercept"],
 }

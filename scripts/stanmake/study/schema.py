@@ -109,11 +109,19 @@ class Sampler(Section):
     """Whether the run may succeed with a failed fit."""
 
 
+ByResponse = Annotated[
+    Annotated[Lower, Tag("<all>")] | Annotated[dict[str, Lower], Tag("<each>")],
+    Discriminator(lambda value: "<each>" if isinstance(value, dict) else "<all>"),
+]
+
+
 class Settings(Section):
-    family: Lower = "gaussian"
-    """The response's distribution, by its name in brms."""
-    link: Lower | None = None
-    """The link function; by default the family's usual one."""
+    family: ByResponse = "gaussian"
+    """The response's distribution, by its name in brms; or each response to its own."""
+    link: ByResponse | None = None
+    """The link function, or each response to its own; by default the family's usual one."""
+    rescor: bool = False
+    """Whether the residuals of several Gaussian or Student responses are correlated."""
     center: dict[str, float] = {}
     """Column to the value subtracted from it."""
     reference: dict[str, Value] = {}
@@ -136,6 +144,8 @@ class ProgramNames(Section):
 class ModelSettings(Settings):
     formula: Texts | None = None
     """A formula in brms's syntax, or a list with one for each modelled parameter."""
+    nonlinear: bool = False
+    """Whether the first formula is an expression, whose parameters have the other formulas."""
     stan: str | None = None
     """Your own Stan program, in place of a formula."""
     inputs: Annotated[
@@ -219,6 +229,8 @@ class Compare(Section):
     """Also score by this many random folds."""
     group: str | None = None
     """Also score by leaving out each level of this column."""
+    future: str | None = None
+    """Also score forecasts of later rows from earlier ones, along this column."""
 
 
 class TwoSamples(Section):

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,8 +47,14 @@ def stop_on_signals() -> None:
 def _stop(number: int, frame: object) -> None:
     import psutil
 
+    def end_children() -> None:
+        # Over and over, since a job may be just about to start one.
+        while True:
+            for child in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    child.terminate()
+            time.sleep(0.2)
+
     STOPPING.set()
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            child.terminate()
+    threading.Thread(target=end_children, daemon=True).start()
     raise KeyboardInterrupt

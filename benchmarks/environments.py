@@ -15,7 +15,7 @@ SCRIPTS = Path(__file__).resolve().parent / "peers"
 # nutpie compiles through numba, which lags behind NumPy.
 PYPI_PACKAGES = {"bambi": ["bambi", "nutpie", "numpy<2.5"]}
 CONDA_PACKAGES = {
-    "rstanarm": ["r-rstanarm", "r-jsonlite"],
+    "rstanarm": ["r-rstanarm", "r-jsonlite", "r-glmmtmb", "r-mgcv", "r-nlme", "r-mass"],
     "brms": ["r-brms", "r-jsonlite", "r-cmdstanr", "cmdstan", "cxx-compiler", "make"],
 }
 PEERS = [*PYPI_PACKAGES, *CONDA_PACKAGES]

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -181,6 +182,8 @@ class Outline:
     # The parameters that have a formula, mu first, with their links; and those that have none.
     modelled: Mapping[str, str] = field(default_factory=dict)
     constants: tuple[str, ...] = ()
+    # For a non-linear formula: its own parameters, which `predict` gives too.
+    nonlinear: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -210,6 +213,14 @@ class Tails(NamedTuple):
             return cls(
                 *((weights * chance).sum(axis=1) / weights.sum(axis=1) for chance in by_draw)
             )
+
+
+class ResponsePart(NamedTuple):
+    """One of several responses, as a model of its own that reads the whole fit's draws."""
+
+    model: "Model"
+    # The positions of the table's rows that it has: those where it and its predictors are known.
+    rows: np.ndarray
 
 
 class Model(ABC):
@@ -251,6 +262,9 @@ class Model(ABC):
     has_other_weights = False
     # Whether `tails` rests on a distribution function, so that a few draws will do.
     has_exact_tails = False
+    # With several responses, each by its column. Whatever concerns one response is asked of these:
+    # outline, predictions, observations, replicates, tails, moments, variance and edits.
+    responses: Mapping[str, ResponsePart] = MappingProxyType({})
 
     @property
     def copies(self) -> np.ndarray:
@@ -437,6 +451,8 @@ class SavedFit(ABC):
     """A model with its draws, as `factory.restore` brings it back."""
 
     outline: Outline
+    # As Model.responses.
+    responses: Mapping[str, "SavedFit"] = MappingProxyType({})
 
     @abstractmethod
     def predict(

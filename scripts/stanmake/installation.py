@@ -15,6 +15,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 CMDSTAN = ["cmdstan=2.39.0"]
+# On Linux, CmdStan comes with g++, which is half as quick. On macOS it comes with clang.
+CLANG = ["clang-20=20.1.8"]
 # The last stanc that reads `int y[N];`, and can rewrite it.
 OLD_CMDSTAN = ["cmdstan=2.32.2"]
 READY = ".ready"
@@ -86,6 +88,12 @@ def cmdstan_prefix() -> Path:
         "CmdStan and its compiler",
         lambda prefix: conda_install(prefix, CMDSTAN),
     )
+
+
+def linux_clang() -> Path:
+    prefix = prefix_for("clang", CLANG)
+    ensure(prefix, "a quicker compiler", lambda prefix: conda_install(prefix, CLANG))
+    return prefix / "bin" / "clang++-20"
 
 
 def old_stanc() -> Path:

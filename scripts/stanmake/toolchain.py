@@ -19,10 +19,25 @@ class Toolchain:
     cmdstan: Path
     version: str
     environment: dict[str, str]
+    is_bundled: bool
 
     @property
     def stanc(self) -> Path:
         return self.cmdstan / "bin" / "stanc"
+
+    def clang(self) -> str:
+        """The command that compiles for the bundled CmdStan, as make's CXX.
+
+        On Linux it reads the headers of the bundled g++, which then links what it has made.
+        """
+        own = Path(self.environment["CXX"])
+        if not own.name.endswith("-g++"):
+            return str(own)
+        prefix, target = own.parents[1], own.name.removesuffix("-g++")
+        return (
+            f"{installation.linux_clang()} --target={target} --gcc-toolchain={prefix} "
+            f"--sysroot={prefix / target / 'sysroot'}"
+        )
 
 
 @cache
@@ -49,4 +64,4 @@ def toolchain() -> Toolchain:
             "later. Correct it, or unset it to let stanmake install one.",
             located=True,
         )
-    return Toolchain(cmdstan, found[1], environment)
+    return Toolchain(cmdstan, found[1], environment, not given and "CXX" in environment)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from stanmake import locations
+from stanmake import installation, locations
 from stanmake.engine.executables import starts
+from stanmake.engine.header import Header
 from stanmake.errors import UserError, shorten
 from stanmake.files import digest, whole
 from stanmake.models.base import Program
@@ -18,6 +19,11 @@ from stanmake.toolchain import toolchain
 MOST_LINES = 15
 # Against Stan's defaults, these compile a quarter sooner and sample no slower.
 UNCHECKED_FLAGS = ["O=2", "CXXFLAGS_PROGRAM=-DSTAN_NO_RANGE_CHECKS -DNDEBUG"]
+# Without timestamps, a header outlives a new installation of the same toolchain.
+HEADER_RECIPE = (
+    "$(COMPILE.cpp) $(CXXFLAGS_PROGRAM) -fpch-instantiate-templates -Xclang -fno-pch-timestamp "
+    "-x c++-header $(STAN)src/stan/model/model_header.hpp -o $@"
+)
 
 
 def _flags(program: Program) -> list[str]:
@@ -69,16 +75,40 @@ def _build(program: Program, executable: Path) -> None:
         _run(
             program, [*translate, f"--filename-in-msg={program.name}", "source.stan"], Path(folder)
         )
-        make = ["make", *_flags(program), str(target)]
-        # Two builds at once corrupt CmdStan's own folder, so take turns if that would be written.
-        with FileLock(locations.CACHE / "programs" / "cmdstan.lock"):
-            steps = _run(program, [*make, "--dry-run"], tools.cmdstan).splitlines()
-            if any(" -o " in step and folder not in step for step in steps):
-                _run(program, make, tools.cmdstan)
-        if not target.exists():
-            _run(program, make, tools.cmdstan)
+        if tools.is_bundled:
+            _compile_with_clang(program, target.with_suffix(".o"))
+        _make(program, target)
         with whole(executable) as partial:
             shutil.copy(target, partial)
+
+
+def _compile_with_clang(program: Program, target: Path) -> None:
+    """Stan's headers are the same for every program, so they are read only once."""
+    tools = toolchain()
+    make = ["make", *_flags(program), f"CXX={tools.clang()}"]
+    header = Header(installation.home() / "headers" / digest(make, str(tools.cmdstan)))
+
+    def precompile(path: Path) -> None:
+        _run(program, [*make, f"--eval={path}: ; {HEADER_RECIPE}", str(path)], tools.cmdstan)
+
+    try:
+        path = header.made_by(precompile)
+        _run(program, [*make, f"CXXFLAGS=-include-pch {path}", str(target)], tools.cmdstan)
+    except (UserError, OSError):
+        # The header only saves time. If the program compiles without it, it was at fault.
+        _run(program, [*make, str(target)], tools.cmdstan)
+        header.discard()
+
+
+def _make(program: Program, target: Path) -> None:
+    cmdstan, make = toolchain().cmdstan, ["make", *_flags(program), str(target)]
+    # Two builds at once corrupt CmdStan's own folder, so take turns if that would be written.
+    with FileLock(locations.CACHE / "programs" / "cmdstan.lock"):
+        steps = _run(program, [*make, "--dry-run"], cmdstan).splitlines()
+        if any(" -o " in step and str(target.parent) not in step for step in steps):
+            _run(program, make, cmdstan)
+    if not target.exists():
+        _run(program, make, cmdstan)
 
 
 def _run(program: Program, command: list[str], folder: Path) -> str:

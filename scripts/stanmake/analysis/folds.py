@@ -10,6 +10,8 @@ from stanmake.errors import UserError
 from stanmake.files import seed_for
 from stanmake.models.base import Model
 
+# The ways to score a model. All but the first are keys of `compare`.
+METHODS = ("loo", "kfold", "group", "future")
 FALLBACK_FOLDS = 10
 MOST_GROUPS = 2000
 

@@ -28,7 +28,14 @@ ARGUMENTS = {
 }
 ANY_SIGN = ("location", "low", "high")
 POSITIVE = ("exponential", "gamma", "lognormal", "inv_gamma")
-RANGES = {"identity": (-np.inf, np.inf), "log": (0, np.inf), "logm1": (1, np.inf), "logit": (0, 1)}
+RANGES = {
+    "identity": (-np.inf, np.inf),
+    "log": (0, np.inf),
+    "logm1": (1, np.inf),
+    "logit": (0, 1),
+    "logitm1": (1, 2),
+    "signed": (-1, 1),
+}
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class PriorBook:
     def choose(
         self, default: Prior, link: str, *ranks: Sequence[str], classes: Sequence[str] = ()
     ) -> Prior:
-        """The prior of a parameter whose range is that of `link`, or that is a correlation."""
+        """The prior of a parameter whose range is that of `link`, a correlation or a simplex."""
         entry = self.find(*ranks, classes=classes)
         if entry is None:
             return default
@@ -52,7 +52,11 @@ class PriorBook:
             raise entry.refuse(
                 f"{name} cannot take {entry.prior}: lkj, alone, is for correlations."
             )
-        if kind == "beta" and link != "logit":
+        if kind != "flat" and (kind == "dirichlet") != (link == "simplex"):
+            raise entry.refuse(
+                f"{name} cannot take {entry.prior}: dirichlet, alone, is for the shares of mo()."
+            )
+        if kind == "beta" and link not in ("logit", "signed"):
             raise entry.refuse(f"{name} is not a probability, so it cannot take {entry.prior}.")
         (low, high), (least, most) = entry.prior.bounds, RANGES.get(link, RANGES["identity"])
         if max(low, least) >= min(high, most):

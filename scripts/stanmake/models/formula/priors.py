@@ -25,6 +25,7 @@ ARGUMENTS = {
     "inv_gamma": ("shape", "scale"),
     "uniform": ("low", "high"),
     "lkj": ("eta",),
+    "dirichlet": ("concentration",),
 }
 ANY_SIGN = ("location", "low", "high")
 POSITIVE = ("exponential", "gamma", "lognormal", "inv_gamma")
@@ -132,9 +133,11 @@ def read_prior(text: str) -> Prior:
         raise UserError(f"unknown prior '{match[1]}'. {suggest(name, ARGUMENTS)}")
     usage = f"{name}({', '.join(ARGUMENTS[name])})"
     values = evaluate(parse(f"[{match[2] or ''}]"), _NumbersOnly())
-    if values.shape != (len(ARGUMENTS[name]),) or values.dtype == object:
+    # Dirichlet takes one concentration for all its shares, or one for each.
+    wanted = ARGUMENTS[name] * max(values.size, 1) if name == "dirichlet" else ARGUMENTS[name]
+    if values.shape != (len(wanted),) or values.dtype == object:
         raise UserError(f"'{shorten(text)}' has the wrong arguments. Write {usage}.")
-    for argument, value in zip(ARGUMENTS[name], values, strict=True):
+    for argument, value in zip(wanted, values, strict=True):
         if not abs(value) < 1e100 or (argument not in ANY_SIGN and value < 1e-100):
             need = "a finite number" if argument in ANY_SIGN else "finite and above 0"
             raise UserError(f"in '{shorten(text)}', {argument} must be {need}: {usage}.")

@@ -59,9 +59,10 @@ class StudyBuilder:
         for fit in self.fits:
             with self.mistakes.at(fit.locate("stan" if fit.settings.stan else "formula")):
                 columns[fit.name] = self._columns(fit, table)
-        if (group := self.settings.compare.group) and table is not None:
-            with self.mistakes.at(self.written.locate("compare", "group")):
-                columns[""] = [table.find(group)]
+        for key in ("group", "future"):
+            if (column := getattr(self.settings.compare, key)) and table is not None:
+                with self.mistakes.at(self.written.locate("compare", key)):
+                    columns.setdefault("", []).append(table.find(column))
         if table is None:
             self.mistakes.raise_any()
         assert table is not None

@@ -24,6 +24,14 @@ HEADER_RECIPE = (
     "$(COMPILE.cpp) $(CXXFLAGS_PROGRAM) -fpch-instantiate-templates -Xclang -fno-pch-timestamp "
     "-x c++-header $(STAN)src/stan/model/model_header.hpp -o $@"
 )
+# stanc's C++ has the log density compiled 16 times: for two containers, two kinds of number, with
+# or without constants, and with or without Jacobians. Sampling needs two, and that saves a third.
+EVERY_DENSITY = b"return log_prob_impl<propto__, jacobian__>(params_r, params_i, pstream);"
+SAMPLERS_DENSITIES = (
+    b"Eigen::Map<Eigen::Matrix<T_, -1, 1>> reals(params_r.data(), params_r.size());"
+    b" std::vector<int> none;"
+    b" return log_prob_impl<stan::is_var<T_>::value, true>(reals, none, pstream);"
+)
 
 
 def _flags(program: Program) -> list[str]:
@@ -76,6 +84,8 @@ def _build(program: Program, executable: Path) -> None:
             program, [*translate, f"--filename-in-msg={program.name}", "source.stan"], Path(folder)
         )
         if tools.is_bundled:
+            code = target.with_suffix(".hpp")
+            code.write_bytes(code.read_bytes().replace(EVERY_DENSITY, SAMPLERS_DENSITIES))
             _compile_with_clang(program, target.with_suffix(".o"))
         _make(program, target)
         with whole(executable) as partial:

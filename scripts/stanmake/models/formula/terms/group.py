@@ -79,6 +79,14 @@ class Group(Term):
         return [prefix_of(self.target) + column.name for column in self.design.columns]
 
     @property
+    def slot_count(self) -> int:
+        return len(self.blocks)
+
+    @property
+    def is_plain(self) -> bool:
+        return True
+
+    @property
     def pairs(self) -> list[tuple[int, int]]:
         return correlations.pairs(len(self.design.columns)) if self.correlated else []
 

@@ -1,0 +1,73 @@
+"""Group effects as Stan takes them: blocks of levels that share one sd."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stanmake.models.base import StanData
+from stanmake.models.formula import correlations
+from stanmake.models.formula.parameters import Layout
+from stanmake.models.formula.terms.group import Group
+
+
+@dataclass(frozen=True)
+class EffectBlock:
+    """One column of a group term; with `by`, for the levels of one stratum."""
+
+    term: Group
+    column: int
+    # Its place among the model's blocks, among the effects, and that of its sd among the scalars.
+    number: int
+    span: slice
+    scalar: int
+    # The earlier blocks that it is correlated with, level by level, and each one's `partial_cor`.
+    earlier: tuple[int, ...]
+    cors: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return self.span.stop - self.span.start
+
+
+def effect_blocks(groups: Sequence[Group], layout: Layout) -> list[EffectBlock]:
+    """Of all the model's group terms, in the order of `layout`."""
+    blocks: list[EffectBlock] = []
+    so_far: dict[tuple[str, int], list[int]] = {}
+    for term in groups:
+        spans = [slice(0, len(term.levels))]
+        first_cor = layout.start(term.key, "partial_cor")
+        for column in range(len(term.blocks)):
+            start = layout.start(term.key, "effects") + column * len(term.levels)
+            for stratum, levels in enumerate(spans):
+                related = so_far.setdefault((term.key, stratum), [])
+                earlier = tuple(related) if term.correlated else ()
+                cor = first_cor + stratum * len(term.pairs)
+                cor += len(correlations.pairs(len(earlier)))
+                block = EffectBlock(
+                    term,
+                    column,
+                    number=len(blocks),
+                    span=slice(start + levels.start, start + levels.stop),
+                    scalar=layout.start(term.key, "scalars") + column * len(spans) + stratum,
+                    earlier=earlier,
+                    cors=tuple(range(cor, cor + len(earlier))),
+                )
+                related.append(block.number)
+                blocks.append(block)
+    return blocks
+
+
+def shared_data(groups: Sequence[Group], layout: Layout) -> StanData:
+    """The inputs of groups.stan that need no pilot fit."""
+    blocks = effect_blocks(groups, layout)
+    return {
+        "B": len(blocks),
+        "R": layout.sizes["effects"],
+        "C": layout.sizes["partial_cor"],
+        "cor_shape": [shape for term in groups for shape in term.cor_shapes()],
+        "cor_block": [number + 1 for block in blocks for number in block.earlier],
+        "cor_index": [index + 1 for block in blocks for index in block.cors],
+        "block_start": [block.span.start + 1 for block in blocks],
+        "block_size": [block.size for block in blocks],
+        "block_sd": [block.scalar + 1 for block in blocks],
+        "block_earlier": [len(block.earlier) for block in blocks],
+    }

@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% block density %}
   {% if link == "logit" %}
   return bernoulli_logit_lupmf(y | eta);

@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% block density %}
   return beta_proportion_lupdf(y | {{ mu }}, phi);
 {% endblock %}

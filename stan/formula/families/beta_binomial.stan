@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% block density %}
   vector[n] mu = {{ mu }};
   // Past 1e10 the distribution is binomial, and the density would cancel to noise.

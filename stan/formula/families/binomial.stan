@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% block density %}
   return {{ "binomial_logit_lupmf(y | trials, eta)" if link == "logit" else "binomial_lupmf(y | trials, " ~ mu ~ ")" }};
 {% endblock %}

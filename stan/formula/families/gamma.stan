@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% block density %}
   return gamma_lupdf(y | shape, shape ./ {{ mu }});
 {% endblock %}

@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% block density %}
   return normal_lupdf(y | {{ mu }}, {{ sigma }});
 {% endblock %}

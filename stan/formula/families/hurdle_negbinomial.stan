@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% from "dispersion.stan" import shape with context %}
 {% block density %}
   if (y[1] == 0) return bernoulli_lupmf(ones_int_array(n) | hu);

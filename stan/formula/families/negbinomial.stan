@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% from "dispersion.stan" import shape with context %}
 {% block density %}
   return neg_binomial_2_log_lupmf(y | {{ log_mu }}, {{ shape }});

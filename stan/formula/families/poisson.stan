@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% block density %}
   return poisson_log_lupmf(y | {{ log_mu }});
 {% endblock %}

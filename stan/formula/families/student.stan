@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% block density %}
   return student_t_lupdf(y | nu, {{ mu }}, {{ sigma }});
 {% endblock %}

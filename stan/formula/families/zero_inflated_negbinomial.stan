@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% from "dispersion.stan" import shape with context %}
 {% block density %}
   if (y[1] == 0) return sum(log_sum_exp(log(zi), log1m(zi) - shape .* log1p({{ mu }} ./ shape)));

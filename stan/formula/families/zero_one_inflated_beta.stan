@@ -1,4 +1,4 @@
-{% extends "program.stan" %}
+{% extends "family.stan" %}
 {% block density %}
   if (y[1] == 0 || y[1] == 1)
     return bernoulli_lupmf(ones_int_array(n) | zoi) + bernoulli_lupmf(rep_array(y[1] == 1, n) | coi);

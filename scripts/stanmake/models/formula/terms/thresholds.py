@@ -109,11 +109,11 @@ class Thresholds(Coefficients):
 
     def stan_data(self, layout: Layout) -> StanData:
         return {
-            "gap_count": len(self.scalars),
-            "first_gap": layout.start(self.key, "scalars") + 1,
-            "first_threshold": layout.start(self.key, "coefficients") + 1,
-            "threshold_prior_kind": [prior.stan_kind for prior in self.later_priors],
-            "threshold_prior_arguments": [prior.stan_arguments for prior in self.later_priors],
+            "count_steps": len(self.scalars),
+            "first_scalar_steps": layout.start(self.key, "scalars") + 1,
+            "coefficient_of_steps": layout.start(self.key, "coefficients") + 1,
+            "prior_kind_steps": [prior.stan_kind for prior in self.later_priors],
+            "prior_arguments_steps": [prior.stan_arguments for prior in self.later_priors],
         }
 
     def saved(self) -> dict[str, Any]:

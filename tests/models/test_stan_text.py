@@ -17,7 +17,7 @@ from stanmake.models.base import Program
 from stanmake.models.formula.additions import ONLY_FOR
 from stanmake.models.formula.families import families
 from stanmake.models.formula.families.base import LimitableFamily
-from stanmake.models.formula.stan_program import Pieces, assemble
+from stanmake.models.formula.stan_program import Pieces, PredictorPiece, assemble
 from stanmake.models.formula.terms.base import StanPiece
 from stanmake.toolchain import toolchain
 
@@ -54,16 +54,24 @@ def pieces(family, link, modelled=(), known=(), without=(), **flags):
     terms = [StanPiece("constant", p.name, "real") for p in further if p.name not in modelled]
     if family.is_ordinal:
         terms.append(StanPiece("thresholds", "steps", "vector"))
+    links = [("mu", link), *((p.name, p.link) for p in further if p.name in modelled)]
     plain = Pieces(
         family=family.name,
         discrete=family.support.discrete,
-        links=(("mu", link), *((p.name, p.link) for p in further if p.name in modelled)),
+        link=link,
+        predictors=tuple(
+            PredictorPiece(n, own, n == "mu", False, False, False) for n, own in links
+        ),
         terms=tuple(terms),
         known=("trials",) if family.has_trials else known,
         in_runs=bool(family.atoms or flags),
-        **dict.fromkeys(("wrapped", "limited", "condensed", "threaded", "latent"), False),
-        related=0,
-        shifting_terms=0,
+        **dict.fromkeys(("wrapped", "limited", "condensed", "threaded"), False),
+        has_parts=False,
+        nonlinear="",
+        given=(),
+        shifting=(),
+        correlated=False,
+        tie=None,
     )
     return replace(plain, **flags)
 
@@ -87,10 +95,10 @@ def test_stanc_takes_every_link_and_modelled_parameter(family, tmp_path):
     for chosen in ((), names):
         wanted += [pieces(family, link, chosen, **wrapping(family)) for link in family.links]
         wanted += [pieces(family, first, chosen, **added) for added in additions(family)]
-        threaded = pieces(family, first, chosen, threaded=True, related=2, latent=True)
+        threaded = pieces(family, first, chosen, threaded=True)
         measured = (StanPiece("measured", "1"), StanPiece("measured", "2"))
-        wanted.append(replace(threaded, terms=threaded.terms + measured, shifting_terms=2))
-    for text in {assemble(one).text for one in wanted}:
+        wanted.append(replace(threaded, terms=threaded.terms + measured, shifting=measured))
+    for text in {assemble((one,), None, 2 * one.threaded, one.threaded).text for one in wanted}:
         (tmp_path / "m.stan").write_text(text)
         done = subprocess.run(
             [toolchain().stanc, "--info", "m.stan"], cwd=tmp_path, capture_output=True, text=True
@@ -133,11 +141,11 @@ def as_vector(value):
 def calls_and_answers(family, link, options, suffix):
     """A program's likelihood functions, a call of each for row i, and their inputs and answers."""
     one = pieces(family, link, **options)
-    text = assemble(one).text
+    text = assemble((one,), None, 0, False).text
     own = re.findall(r"^real (?:family_|log_below|log_above|log_between).*?^}", text, re.M | re.S)
     pattern = r"\b(family(?:_glm)?|log_below|log_above|log_between)(?=_lp[dm]f\(|\()"
     functions = re.sub(pattern, rf"\1{suffix}", "\n".join(own))
-    further = [as_vector(TRUE_VALUES[name]) for name, _ in one.links[1:]]
+    further = [as_vector(TRUE_VALUES[own.target]) for own in one.predictors[1:]]
     further += [str(TRUE_VALUES.get(piece.tag, piece.tag)) for piece in one.terms]
     further += [
         f"{{{TRIALS}}}" if name == "trials" else as_vector(f"{name}[i]") for name in one.known

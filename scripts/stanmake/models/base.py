@@ -12,7 +12,7 @@ import numpy as np
 from stanmake.data.table import Table
 from stanmake.errors import UserError
 from stanmake.files import digest
-from stanmake.models.evidence import Caution, PriorPart
+from stanmake.models.evidence import Caution, PriorPart, Remark
 
 # Stan's variables by name. Draws lie along the last axis, one chain after another.
 Draws = dict[str, np.ndarray]
@@ -40,6 +40,8 @@ class Program:
     name: str
     text: str
     variables: tuple[str, ...]
+    # Those that are worked out from the parameters. Long ones stay on disk.
+    derived: tuple[str, ...] = ()
     # Users' programs keep every run-time check. One whose indices are sure can do without.
     needs_checks: bool = True
     threaded: bool = False
@@ -106,10 +108,12 @@ class Variable:
     name: str
     values: np.ndarray
     axes: dict[str, list[Any]] = field(default_factory=dict)
-    # slope, intercept, scale, correlation, effect (of one group), latent or other
+    # slope, intercept, scale, correlation, effect (of one group), basis (a weight), latent or other
     role: str = "other"
     # For a slope or an intercept: the link on whose scale it acts.
     link: str = ""
+    # For a correlation that joins two responses: their names.
+    between: tuple[str, ...] = ()
 
     def flat(self) -> Iterator[tuple[str, np.ndarray]]:
         for index in np.ndindex(self.values.shape[:-1]):
@@ -150,13 +154,16 @@ class Grouping:
     levels: tuple[str, ...]
     # Each row is a level of its own, unrelated to the others, so that it explains nothing.
     is_row_effect: bool = False
+    # Each of its columns holds a level, and a row has a share of each.
+    is_multiple: bool = False
 
 
 @dataclass(frozen=True)
 class Expected:
     """What `expected` is, always on the scale of the table's column."""
 
-    statistic: Literal["mean", "median"] = "mean"
+    # A direction is in radians, and is averaged on the circle.
+    statistic: Literal["mean", "median", "direction"] = "mean"
     per_trial: bool = False
     # A probability or a proportion, which has odds. It is positive too.
     is_probability: bool = False
@@ -165,6 +172,8 @@ class Expected:
     is_logged: bool = False
     # For yes or no: the response's value whose probability it is.
     event: str = ""
+    # What the outline's outcomes are.
+    outcome_kind: Literal["", "ordered", "unordered", "counts", "shares"] = ""
 
 
 @dataclass(frozen=True)
@@ -262,6 +271,12 @@ class Model(ABC):
     has_other_weights = False
     # Whether `tails` rests on a distribution function, so that a few draws will do.
     has_exact_tails = False
+    # Whether `log_lik` is of each row given earlier ones, and not of independent rows.
+    has_tied_rows = False
+    # The abilities that it declares, in a form that cannot serve.
+    unusable: tuple[str, ...] = ()
+    # Sentences for the methods, on its less usual parts.
+    methods: tuple[str, ...] = ()
     # With several responses, each by its column. Whatever concerns one response is asked of these:
     # outline, predictions, observations, replicates, tails, moments, variance and edits.
     responses: Mapping[str, ResponsePart] = MappingProxyType({})
@@ -412,6 +427,9 @@ class Model(ABC):
         """What the fitted rows cannot settle. Refuses a model that would have no posterior."""
         return []
 
+    def remarks(self, draws: Draws) -> list[Remark]:
+        return []
+
     def unestimable(self) -> list[str]:
         """The coefficients that the fitted rows, less those that a filter drops, cannot give."""
         return []
@@ -424,7 +442,7 @@ class Model(ABC):
 
     def parameters(self, draws: Draws, effects: bool = True) -> dict[str, np.ndarray]:
         """Each reported parameter's draws, with or without those of single groups."""
-        skipped = {"latent"} if effects else {"latent", "effect"}
+        skipped = {"latent", "basis"} if effects else {"latent", "basis", "effect"}
         shown = (variable for variable in self.variables(draws) if variable.role not in skipped)
         return dict(pair for variable in shown for pair in variable.flat())
 
@@ -441,6 +459,10 @@ class Recipe(ABC):
     columns: list[str]
     # What the model is read from, besides the study's file, table and matrices.
     files: list[Path]
+
+    def usable_rows(self, table: Table) -> np.ndarray:
+        """With several responses, a row must have one of them and its predictors."""
+        return np.ones(len(table), dtype=bool)
 
     @abstractmethod
     def build(self, table: Table, fitted: np.ndarray, whole: Table) -> Model:

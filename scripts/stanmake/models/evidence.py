@@ -36,3 +36,12 @@ class PriorPart:
     term: str = ""
     # Where it can be moved with no bounds: its vector among the draws, and its row there.
     place: tuple[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What a part of a model says of its own posterior."""
+
+    kind: str
+    subject: str
+    text: str

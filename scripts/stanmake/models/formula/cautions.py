@@ -62,6 +62,8 @@ class _Scrutiny:
         return [*found, *self._exact_fit(), *self._row_effects(), *self._twin_groups()]
 
     def _separation(self, predictor: Predictor) -> Iterator[Caution]:
+        if self.structure.nonlinear and predictor.is_of_mean:
+            return
         term = predictor.coefficients
         x = self.rows.terms[term.key]["x"]
         sides = separation.sides_of(self.structure, predictor, self.rows.response)
@@ -115,6 +117,8 @@ class _Scrutiny:
         response, mean = structure.response, structure.mean
         if response.family.support.discrete or "se" in rows or not response.parameters:
             return
+        if not structure.is_linear:
+            return
         y, kept = rows["y"], ~np.isin(rows["y"], response.family.atoms)
         is_censored = "censored" in rows and rows["censored"].any()
         if is_censored:
@@ -148,7 +152,7 @@ class _Scrutiny:
         self, group: Group | None, is_used: np.ndarray, is_exact: bool, spare_rows: float
     ) -> Caution:
         response, columns = self.structure.response, self.structure.mean.coefficients.design.columns
-        spread = response.parameters[0].name
+        spread = self._reported(response.parameters[0].name)
         terms = list(dict.fromkeys(columns[k].term for k in np.flatnonzero(is_used)))
         sources = listing([*terms, *([group.name] if group else [])], 4) or "the offset"
         cause = (
@@ -165,12 +169,17 @@ class _Scrutiny:
             remedy = f"If {response.text} was worked out from {sources}, or the reverse, drop that"
             remedy += self._without(lambda node: bare(node) in terms)
         priors = [s.prior for s in self.structure.scalars if s.name == spread]
-        if is_exact and spread == "sigma" and any(_lets_collapse(p, spare_rows) for p in priors):
+        if (
+            is_exact
+            and spread == self._reported("sigma")
+            and any(_lets_collapse(p, spare_rows) for p in priors)
+        ):
             raise UserError(f"{cause} {remedy}")
         return Caution("unidentified", spread, f"{cause} {remedy}", (spread,))
 
     def _saturated(self, rows: int) -> Caution:
-        term, spread = self.structure.mean.coefficients, self.structure.response.parameters[0].name
+        term = self.structure.mean.coefficients
+        spread = self._reported(self.structure.response.parameters[0].name)
         text = (
             f"there are {counted(len(term.coefficients), 'coefficient')} for "
             f"{counted(rows, 'row')}, so none is left to estimate {spread} from, and every "
@@ -180,18 +189,21 @@ class _Scrutiny:
 
     def _row_effects(self) -> Iterator[Caution]:
         structure, rows = self.structure, self.rows.response
-        has_sigma = any(scalar.name == "sigma" for scalar in structure.scalars)
+        sigma = self._reported("sigma")
+        has_sigma = any(scalar.name == sigma for scalar in structure.scalars)
         is_single = "trials" in rows and rows["trials"].max() == 1
         is_choice = structure.response.levels or structure.family.support.high == 1 or is_single
         is_choice = is_choice and structure.family.support.discrete
-        if not (has_sigma or is_choice) or rows.get("weights", np.ones(1)).min() >= 2:
+        if not structure.is_linear or not (has_sigma or is_choice):
+            return
+        if rows.get("weights", np.ones(1)).min() >= 2:
             return
         for group in (group for group in structure.mean.groups if group.root is None):
             levels, slopes = self._levels(group), self.rows.terms[group.key]["slope"]
             if not identification.mimics_noise(levels, slopes, group.correlated):
                 continue
             sds, most = group.names("sd"), int(np.bincount(levels).max())
-            loss = "told from sigma: the data give only their combined size"
+            loss = f"told from {sigma}: the data give only their combined size"
             if not has_sigma:
                 loss = "told from chance: the data cannot show how much rows differ"
             remedy = "Drop the group" + self._without(partial(_is_group, group))
@@ -201,7 +213,7 @@ class _Scrutiny:
                 f"each {group.name} has {'one row' if most == 1 else f'at most {most} rows'}, so "
                 f"{listing(sds, 4)} cannot be {loss}. {remedy}"
             )
-            yield Caution("unidentified", sds[0], text, (*sds, *group.cor_names(), "sigma"))
+            yield Caution("unidentified", sds[0], text, (*sds, *group.cor_names(), sigma))
 
     def _twin_groups(self) -> Iterator[Caution]:
         """Two terms that give each level an intercept of its own."""
@@ -229,6 +241,9 @@ class _Scrutiny:
             f"settle {sd}. Drop one of them{self._without(partial(_is_group, group))}"
         )
         return Caution("unidentified", sd, text, (sd, *others))
+
+    def _reported(self, parameter: str) -> str:
+        return f"{parameter}_{self.structure.name}" if self.structure.name else parameter
 
     def _levels(self, group: Group) -> np.ndarray:
         return self.rows.terms[group.key]["level"][:, 0]

@@ -1,20 +1,22 @@
 """From formulas and a table to a model's structure, with its priors chosen."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from stanmake.data.expressions import names_in
-from stanmake.data.nodes import Call
 from stanmake.data.table import Table
-from stanmake.errors import UserError, at, listing, suggest
-from stanmake.models.formula import scales, syntax
-from stanmake.models.formula.additions import read_additions
-from stanmake.models.formula.families import find_family
-from stanmake.models.formula.families.base import Family, Parameter
+from stanmake.errors import UserError, at, listing
+from stanmake.models.formula import scales
+from stanmake.models.formula.arrangement import ResponseSyntax
+from stanmake.models.formula.columns import claims, columns_of
+from stanmake.models.formula.families.base import Parameter
+from stanmake.models.formula.joint import Joint
 from stanmake.models.formula.links import LINKS
+from stanmake.models.formula.nonlinear import Nonlinear, target_of
+from stanmake.models.formula.nonlinear_priors import scale_from_prior
 from stanmake.models.formula.parameters import Scalar
 from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.priors import rounded
@@ -23,105 +25,218 @@ from stanmake.models.formula.structure import Predictor, Structure, TableRows
 from stanmake.models.formula.terms import kinds
 from stanmake.models.formula.terms.base import Context, Learnt
 from stanmake.models.formula.terms.constant import Constant
+from stanmake.models.formula.terms.rescor import Rescor
 from stanmake.study.fits import FitSettings
 
-
-def claims(formula: syntax.FormulaSyntax) -> tuple[dict[str, list[Call]], list[syntax.Term]]:
-    """Each kind of term's calls, and the products that are left for the coefficients."""
-    calls, products = {}, formula.terms
-    for name, kind in kinds().items():
-        calls[name], products = kind.claim(products)
-    return calls, products
+CORRELATED_FAMILIES = ("gaussian", "student")
 
 
-def formula_columns(fit: FitSettings, known: list[str]) -> tuple[list[str], list[str]]:
-    """The columns that a model reads: those that may have no gap, and an interval's upper end."""
-    needed, optional = list[str](), list[str]()
-    for number, formula in enumerate(syntax.read_formulas(fit.settings.formula or [])):
-        calls, products = claims(formula)
-        trees = [] if number else [formula.left]
-        trees += [node for product in products for node in product]
-        for name, own in calls.items():
-            trees += [tree for call in own for tree in kinds()[name].reads(call)]
-        needed += [name for tree in trees for name in names_in(tree, known)]
-        for name, addition in read_additions(formula).items():
-            (optional if name == "y2" else needed).extend(names_in(addition, known))
-    return list(dict.fromkeys(needed)), optional
+class ResponseRows(NamedTuple):
+    """The rows in which a response and its predictors are known."""
+
+    positions: np.ndarray
+    table: Table
+    whole: Table
+    arrays: TableRows
 
 
-def learn_structure(
-    fit: FitSettings, table: Table, whole: Table, matrices: Mapping[str, str], book: PriorBook
-) -> tuple[Structure, TableRows]:
-    settings = fit.settings
-    family, link = _family_and_link(fit)
-    main, *further = syntax.read_formulas(settings.formula or [])
-    response, rows = read_response(main, family, table, whole, settings)
-    parameters = {parameter.name: parameter for parameter in response.parameters}
-    of_mean = Context(
-        target="mu",
-        link=link,
-        formula=main,
-        products=[],
-        table=table,
-        whole=whole,
-        settings=settings,
-        matrices=matrices,
-        book=book,
-        scale=scales.mean_scale(response, rows, link),
-        response=response,
-        y=rows["y"],
-        taken=frozenset(parameters),
-    )
-    predictors, term_rows = list[Predictor](), dict[str, Rows]()
-    # The mean comes last, so that its coefficients give way where a name is taken.
-    for formula in [*further, main]:
-        taken = {row.parameter for p in predictors for t in p.terms for row in t.prior_rows()}
-        context = replace(of_mean, formula=formula, taken=of_mean.taken | taken)
-        if formula is not main:
-            parameter = parameters.pop(_target(formula, response, parameters))
-            start = LINKS[parameter.link].forward(_start(parameter, response, rows))
-            scale = scales.Scale(float(start), 1)
-            context = replace(context, target=parameter.name, link=parameter.link, scale=scale)
-        learnt = sorted(_learn_terms(context), key=lambda pair: pair[0].position)
-        predictors.append(Predictor(context.target, context.link, tuple(t for t, _ in learnt)))
-        term_rows |= {term.key: own_rows for term, own_rows in learnt}
-    constants = tuple(_constant(p, response, rows, book) for p in parameters.values())
-    structure = Structure(response, (predictors[-1], *predictors[:-1]), constants)
-    _check_names(structure)
-    return structure, TableRows(rows, term_rows)
+@dataclass(frozen=True)
+class Learner:
+    fit: FitSettings
+    table: Table
+    # Where `table` is a subset, the table that levels and scaling come from.
+    whole: Table
+    matrices: Mapping[str, str]
+    book: PriorBook
 
+    def learn(self, responses: Sequence[ResponseSyntax]) -> tuple[Joint, list[ResponseRows]]:
+        correlated = self._correlated(responses)
+        learnt = [
+            self._response(syntax, syntax.name if len(responses) > 1 else "", correlated)
+            for syntax in responses
+        ]
+        structures, rows = _joined([s for s, _ in learnt], [own for _, own in learnt], self.book)
+        rescor = None
+        if correlated:
+            is_student = any(r.family.name == "student" for r in responses if r.name in correlated)
+            rescor = Rescor.between(correlated, "nu" if is_student else "", self.book)
+        joint = Joint.of(structures, rescor)
+        for structure in (s for s in joint.structures if s.tie and joint.is_correlated(s)):
+            raise UserError(f"{structure.name} cannot have both ar() and rescor. Keep one.")
+        _check_names(joint)
+        return joint, rows
 
-def _family_and_link(fit: FitSettings) -> tuple[Family, str]:
-    with at(fit.locate("family")):
-        family = find_family(fit.settings.family)
-    link = fit.settings.link or family.links[0]
-    if link not in family.links:
-        with at(fit.locate("link")):
-            raise UserError(f"{family.name} has no link '{link}'. Choose: {listing(family.links)}.")
-    return family, link
+    def _correlated(self, responses: Sequence[ResponseSyntax]) -> list[str]:
+        """A study's `rescor` leaves its models of one response as they are."""
+        if not self.fit.settings.rescor or len(responses) == 1:
+            return []
+        chosen = [r for r in responses if r.family.name in CORRELATED_FAMILIES]
+        with at(self.fit.locate("rescor")):
+            if len(chosen) < 2 or len({response.family for response in chosen}) > 1:
+                raise UserError(
+                    "rescor needs two or more responses that are all gaussian, or all student. "
+                    "For others, give each row an effect in each formula: (1 | p | row)."
+                )
+            for response in chosen:
+                if others := sorted(response.formula.additions.keys() - {"se"}):
+                    raise UserError(f"{response.name} cannot have {others[0]}() with rescor.")
+                if "nu" in response.further:
+                    raise UserError("correlated responses share one nu, which has no formula.")
+        return [response.name for response in chosen]
 
+    def _known(self, syntax: ResponseSyntax, table: Table) -> np.ndarray:
+        needed = map(table.find, columns_of(syntax, list(table.frame)).needed)
+        return table.frame[list(needed)].notna().all(axis=1).to_numpy()
 
-def _target(
-    formula: syntax.FormulaSyntax, response: Response, free: Mapping[str, Parameter]
-) -> str:
-    name, family = syntax.bare(formula.left), response.family
-    if name == "sigma" and not response.has_sigma:
-        raise UserError("se() takes the place of sigma. To have both, write se(..., sigma = TRUE).")
-    if name not in free or formula.additions:
-        raise UserError(
-            f"a further formula is for another parameter of {family.name}, once each; "
-            f"'{name}' is not one. {suggest(name, free)} "
-            "Several responses need your own Stan program."
+    def _response(
+        self, syntax: ResponseSyntax, name: str, correlated: Sequence[str]
+    ) -> tuple[Structure, ResponseRows]:
+        table, whole, known = self.table, self.whole, np.ones(len(self.table), dtype=bool)
+        if name:
+            known = self._known(syntax, table)
+            table = table.take(known)
+            whole = table if self.whole is self.table else whole.take(self._known(syntax, whole))
+            if len(table) < 2:
+                raise UserError(f"under 2 rows have {name} and its predictors. Check the data.")
+        settings = self.fit.settings
+        response, rows = read_response(syntax.formula, syntax.family, table, whole, settings)
+        if "sigma" in syntax.further and not response.has_sigma:
+            raise UserError(
+                "se() takes the place of sigma. To have both, write se(..., sigma = TRUE)."
+            )
+        nonlinear = None
+        if syntax.nonlinear:
+            _refuse_nonlinear(response)
+            right, names = syntax.formula.right, list(syntax.nonlinear)
+            nonlinear = Nonlinear.learn(right, syntax.link, names, whole, settings.center)
+            rows |= nonlinear.rows(table)
+        of_mean = Context(
+            target=name or "mu",
+            parameter="mu",
+            link=syntax.link,
+            formula=syntax.formula,
+            products=[],
+            table=table,
+            whole=whole,
+            every_row=self.table,
+            positions=np.flatnonzero(known),
+            settings=settings,
+            matrices=self.matrices,
+            book=self.book,
+            scale=scales.mean_scale(response, rows, syntax.link),
+            response=response,
+            y=rows["y"],
+            taken=frozenset(_named(parameter.name, name) for parameter in response.parameters),
         )
-    return name
+        # The mean comes last, so that its coefficients give way where a name is taken.
+        contexts = [*_further(syntax, of_mean, rows, name), *_of_means(syntax, of_mean, name)]
+        predictors, term_rows = _learn_predictors(contexts)
+        constants = tuple(
+            self._constant(p, response, rows, "" if p.name == "nu" and name in correlated else name)
+            for p in response.parameters
+            if p.name not in syntax.further
+        )
+        predictors.sort(key=lambda predictor: not predictor.is_of_mean)
+        structure = Structure(response, tuple(predictors), constants, nonlinear, name, syntax.texts)
+        if name in correlated:
+            rows["position"] = np.flatnonzero(known)
+        arrays = TableRows(rows, term_rows)
+        return structure, ResponseRows(np.flatnonzero(known), table, whole, arrays)
+
+    def _constant(self, parameter: Parameter, response: Response, rows: Rows, of: str) -> Constant:
+        name, start = _named(parameter.name, of), float(_start(parameter, response, rows))
+        default = parameter.default or rounded("student_t", 3, 0, start)
+        prior = self.book.choose(
+            default, parameter.link, [name], classes=[parameter.name] if of else []
+        )
+        scalar = Scalar(name, parameter.link, prior, start)
+        return Constant(key=name, parameter=parameter.name, scalars=(scalar,))
 
 
-def _learn_terms(context: Context) -> tuple[Learnt, ...]:
+def _named(parameter: str, response: str) -> str:
+    return f"{parameter}_{response}" if response else parameter
+
+
+def _further(syntax: ResponseSyntax, of_mean: Context, rows: Rows, name: str) -> Iterator[Context]:
+    parameters = {parameter.name: parameter for parameter in of_mean.response.parameters}
+    for own, formula in syntax.further.items():
+        link = parameters[own].link
+        start = LINKS[link].forward(_start(parameters[own], of_mean.response, rows))
+        yield replace(
+            of_mean,
+            target=_named(own, name),
+            parameter=own,
+            link=link,
+            formula=formula,
+            scale=scales.Scale(float(start), 1),
+        )
+
+
+def _of_means(syntax: ResponseSyntax, of_mean: Context, name: str) -> Iterator[Context]:
+    """One for the mean; or one for each non-linear parameter, or for each level but the base."""
+    levels = of_mean.response.levels[1:] if getattr(syntax.family, "is_stacked", False) else ()
+    if not (syntax.nonlinear or levels):
+        yield of_mean
+    for number, own in enumerate(syntax.nonlinear or levels):
+        # The name mu would leave its parameters with no prefix.
+        target = f"{name}_{own}" if name else "mu_" if own == "mu" else own
+        context = replace(of_mean, target=target, parameter=target_of(number))
+        if syntax.nonlinear:
+            context = replace(context, formula=syntax.nonlinear[own], link="identity")
+            context = replace(context, scale=scale_from_prior(context, list(syntax.nonlinear)))
+        yield context
+
+
+def _refuse_nonlinear(response: Response) -> None:
+    if response.is_ordinal or getattr(response.family, "is_stacked", False):
+        raise UserError(f"{response.family.name} cannot have a non-linear formula.")
+
+
+def _learn_predictors(contexts: Sequence[Context]) -> tuple[list[Predictor], dict[str, Rows]]:
+    predictors, term_rows = list[Predictor](), dict[str, Rows]()
+    for context in contexts:
+        taken = {row.parameter for p in predictors for t in p.terms for row in t.prior_rows()}
+        learnt = _learn_terms(replace(context, taken=context.taken | taken))
+        learnt.sort(key=lambda pair: pair[0].position)
+        predictors.append(Predictor(context.parameter, context.link, tuple(t for t, _ in learnt)))
+        term_rows |= {term.key: own_rows for term, own_rows in learnt}
+    return predictors, term_rows
+
+
+def _learn_terms(context: Context) -> list[Learnt]:
     calls, products = claims(context.formula)
     context = replace(context, products=products)
     for name, kind in kinds().items():
         context = replace(context, earlier=(*context.earlier, *kind.learn(calls[name], context)))
-    return context.earlier
+    return list(context.earlier)
+
+
+def _joined(
+    structures: list[Structure], rows: list[ResponseRows], book: PriorBook
+) -> tuple[list[Structure], list[ResponseRows]]:
+    """Lets each kind of term join up those of its own that stand in different formulas."""
+    learnt = [
+        (term, own.arrays.terms[term.key])
+        for structure, own in zip(structures, rows, strict=True)
+        for predictor in structure.predictors
+        for term in predictor.terms
+    ]
+    for kind in kinds().values():
+        learnt = kind.join(learnt, book)
+    after = {pair[0].key: pair for pair in learnt}
+
+    def renewed(structure: Structure) -> Structure:
+        predictors = (
+            replace(p, terms=tuple(after[term.key][0] for term in p.terms))
+            for p in structure.predictors
+        )
+        return replace(structure, predictors=tuple(predictors))
+
+    def with_arrays(own: ResponseRows) -> ResponseRows:
+        terms = {key: after[key][1] for key in own.arrays.terms}
+        return own._replace(arrays=TableRows(own.arrays.response, terms))
+
+    return list(map(renewed, structures)), list(map(with_arrays, rows))
 
 
 def _start(parameter: Parameter, response: Response, rows: Rows) -> np.ndarray:
@@ -130,16 +245,11 @@ def _start(parameter: Parameter, response: Response, rows: Rows) -> np.ndarray:
     return LINKS[parameter.link].inverse(np.array(parameter.start, dtype=float))
 
 
-def _constant(parameter: Parameter, response: Response, rows: Rows, book: PriorBook) -> Constant:
-    name, start = parameter.name, float(_start(parameter, response, rows))
-    default = parameter.default or rounded("student_t", 3, 0, start)
-    prior = book.choose(default, parameter.link, [name])
-    return Constant(key=name, scalars=(Scalar(name, parameter.link, prior, start),))
-
-
-def _check_names(structure: Structure) -> None:
-    names = [c.name for c in structure.coefficients] + [s.name for s in structure.scalars]
+def _check_names(joint: Joint) -> None:
+    names = [c.name for c in joint.coefficients] + [s.name for s in joint.scalars]
     if not names:
         raise UserError("this model has nothing to estimate. Remove the 0 or -1.")
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise UserError(f"{listing(twice)} would stand twice in the model. Remove one term.")
+    predictors = [p.name for structure in joint.structures for p in structure.predictors]
+    for listed in (predictors, names):
+        if twice := [name for name, count in Counter(listed).items() if count > 1]:
+            raise UserError(f"{listing(twice)} would stand twice in the model. Remove one term.")

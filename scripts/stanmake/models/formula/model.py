@@ -1,7 +1,7 @@
-"""A formula model, behind the interface that all models share."""
+"""A formula model of one response, behind the interface that all models share."""
 
 import copy
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,75 +10,78 @@ import numpy as np
 from stanmake.data.table import Table
 from stanmake.files import digest
 from stanmake.models.base import (
-    Abilities,
     Change,
     Draws,
     Edit,
     Groups,
-    Model,
     Node,
     Observations,
-    PriorRow,
     StanData,
     Tails,
     Variable,
     thinned,
 )
-from stanmake.models.evidence import Caution, PriorPart
+from stanmake.models.evidence import Caution
 from stanmake.models.formula import cautions, components, describe, prior_parts, saving
-from stanmake.models.formula.condense import first_condensing, sampled_rows
+from stanmake.models.formula.condense import Condensing, first_condensing, sampled_rows
 from stanmake.models.formula.edits import edits
-from stanmake.models.formula.learning import learn_structure
+from stanmake.models.formula.families.base import Values
+from stanmake.models.formula.joint import Joint
+from stanmake.models.formula.learning import ResponseRows
 from stanmake.models.formula.left_out import LeftOut
 from stanmake.models.formula.likelihood import log_likelihood, simulate
 from stanmake.models.formula.outline import outline
+from stanmake.models.formula.parameterised import Parameterised
 from stanmake.models.formula.prediction import predict
-from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.scoring import read_scoring
-from stanmake.models.formula.stan_data import stan_data
-from stanmake.models.formula.stan_program import assemble, choose_pieces
-from stanmake.models.formula.structure import TableRows
+from stanmake.models.formula.stan_data import Sampled, stan_data
+from stanmake.models.formula.stan_program import choose_pieces, program_of
+from stanmake.models.formula.structure import Structure, TableRows
 from stanmake.models.formula.terms.base import GroupChoice
-from stanmake.study.fits import FitSettings
-
-PLACEHOLDER_DRAWS = 3
+from stanmake.study.schema import ModelSettings
 
 
-class FormulaModel(Model):
-    can = Abilities()
+class FormulaModel(Parameterised):
+    """If `joint` has other responses too, it is sampled only with them: see SeveralResponses."""
+
     can_predict = True
-    draws_own_priors = True
     has_exact_tails = True
 
     def __init__(
         self,
-        fit: FitSettings,
-        table: Table,
+        settings: ModelSettings,
+        joint: Joint,
+        structure: Structure,
+        own_rows: ResponseRows,
         fitted: np.ndarray,
-        whole: Table,
-        matrices: Mapping[str, str],
+        prior_keys: tuple[str, ...],
     ) -> None:
-        book = PriorBook(fit.prior_layers)
-        structure, self.table_rows = learn_structure(fit, table, whole, matrices, book)
+        super().__init__(joint, structure)
+        self.positions, table, whole, self.table_rows = own_rows
         response, rows = structure.response, self.table_rows.response
         self.structure, self.rows, self.fitted = structure, len(table), fitted
-        self.formulas = fit.settings.formula or []
-        self.summary = "; ".join(self.formulas)
+        self.formulas = settings.formula or []
+        self.summary = "; ".join(structure.formulas if structure.name else self.formulas)
         self.family = structure.family.name
         self.readings = response.notes
         self.notes = (*response.notes, *(note for term in structure.terms for note in term.notes))
-        self.prior_keys = tuple(book.valid)
+        self.prior_keys = prior_keys
         self.response_name, self.response_values = response.column, rows["raw"]
+        self.column = table.find(structure.name) if table.has(structure.name) else structure.name
         self.is_discrete = structure.family.support.discrete
         self.categories = response.levels
-        self.outline = outline(structure, table, whole, fit.settings, rows["raw"])
+        self.outline = outline(structure, table, whole, settings, rows["raw"])
         self.covariates = tuple(column.name for column in self.outline.columns)
         self.has_other_weights = "weights" in rows and bool((rows["weights"] % 1).any())
-        self.has_other_parameterisation = bool(structure.groups)
+        self.has_tied_rows = structure.tie is not None
         self.scoring, self.log_jacobian = read_scoring(response, rows)
-        self.condensing = first_condensing(structure, self.table_rows, fitted)
-        self.pieces = choose_pieces(structure, self.condensing)
-        self.program = assemble(self.pieces)
+        is_correlated = joint.is_correlated(structure)
+        if is_correlated or structure.tie:
+            self.condensing = Condensing(self.family, False, int(fitted.sum()), helps=False)
+        else:
+            self.condensing = first_condensing(structure, self.table_rows, fitted)
+        self.pieces = choose_pieces(structure, self.condensing, is_correlated)
+        self.program = program_of(joint, [self.pieces])
         self.key = digest(
             self.program.key,
             saving.save_structure(structure),
@@ -106,6 +109,9 @@ class FormulaModel(Model):
         return self._left_out.has_own_effect
 
     def stan_data(self, keep: np.ndarray | None = None, other_form: bool = False) -> StanData:
+        return stan_data(self.joint, [self.sampled(keep)], other_form)
+
+    def sampled(self, keep: np.ndarray | None) -> Sampled:
         sampled = self.condensing.rows if keep is None else None
         if sampled is None:
             rows, chosen = self.table_rows, self.fitted
@@ -114,17 +120,10 @@ class FormulaModel(Model):
                 if keep.dtype != bool and self._left_out.is_frequency_table:
                     rows = TableRows(rows.response | {"weights": keep.astype(float)}, rows.terms)
             sampled = sampled_rows(self.structure, rows, chosen, self.condensing)
-        return stan_data(self.structure, self.pieces, sampled, other_form)
+        return Sampled(self.structure, self.pieces, sampled)
 
-    def variables(self, draws: Draws) -> list[Variable]:
-        return self.structure.variables(draws)
-
-    def placeholder_draws(self) -> Draws:
-        structure, ones = self.structure, np.ones(PLACEHOLDER_DRAWS)
-        draws = {name: np.zeros((size, len(ones))) for name, size in structure.layout.sizes.items()}
-        draws["coefficients"] = np.outer([c.start for c in structure.coefficients], ones)
-        draws["scalars"] = np.outer([scalar.start for scalar in structure.scalars], ones)
-        return draws
+    def values(self, draws: Draws, rows: np.ndarray) -> Values:
+        return self.structure.values(self.table_rows.take(rows), draws)
 
     def log_lik(self, draws: Draws, rows: np.ndarray) -> np.ndarray:
         part, structure = self.table_rows.take(rows), self.structure
@@ -159,12 +158,9 @@ class FormulaModel(Model):
         return found if low < high else Tails(found.above, found.below, found.zero)
 
     def edits(self, change: Change, columns: Sequence[str] = ()) -> Iterator[Edit]:
+        if self.structure.name or self.structure.nonlinear:
+            return iter(())
         return edits(self.structure, self.formulas, change, columns)
-
-    def log_prior(self, draws: Draws) -> np.ndarray:
-        """Without the group effects' density, which belongs to the model's structure."""
-        parts = self.structure.layout.split(draws)
-        return np.asarray(sum(term.log_prior(parts[term.key]) for term in self.structure.terms))
 
     def replicate(self, draws: Draws, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self._simulate(draws, rows, rng, "cut")
@@ -195,10 +191,10 @@ class FormulaModel(Model):
         return other
 
     def graph(self) -> list[Node]:
-        return describe.graph(self.structure)
+        return describe.graph([self.structure])
 
     def equations(self) -> list[tuple[str, str, str]]:
-        return describe.equations(self.structure)
+        return describe.likelihood_lines(self.structure) + describe.prior_lines(self.structure)
 
     def predict(
         self,
@@ -234,6 +230,8 @@ class FormulaModel(Model):
             return structure.family.mean(values), structure.family.variance(values) / trials**2
 
     def variance_components(self, draws: Draws) -> dict[str, np.ndarray]:
+        if not self.structure.is_linear:
+            return {}
         weights = np.where(self.fitted, self.observations().weights, 0)
         return components.variance_components(self.structure, self.table_rows, weights, draws)
 
@@ -241,24 +239,10 @@ class FormulaModel(Model):
         return components.group_totals(self.structure, draws)
 
     def saved(self) -> dict[str, Any]:
-        variables = self.variables(self.placeholder_draws())
         return saving.save_structure(self.structure) | {
             "outline": saving.save_outline(self.outline),
-            "variables": [variable.name for variable in variables if variable.role != "latent"],
+            "variables": self.saved_variables(),
         }
-
-    def prior_draws(self, count: int, rng: np.random.Generator) -> Draws:
-        terms = self.structure.terms
-        return self.structure.layout.join({t.key: t.prior_draws(count, rng) for t in terms})
-
-    def prior_rows(self) -> list[PriorRow]:
-        return describe.prior_rows(self.structure)
-
-    def prior_parts(self, draws: Draws) -> list[PriorPart]:
-        return prior_parts.prior_parts(self.structure, draws)
-
-    def effect_densities(self, draws: Draws) -> dict[str, np.ndarray]:
-        return prior_parts.effect_densities(self.structure, draws)
 
     def scaled_priors(self) -> list[str]:
         return prior_parts.scaled_from_response(self.structure)
@@ -268,10 +252,6 @@ class FormulaModel(Model):
 
     def unestimable(self) -> list[str]:
         return cautions.unestimable(self.structure, self.table_rows, self.fitted)
-
-    def why_no_prior_draws(self) -> str:
-        flat = [name for term in self.structure.terms for name in term.improper()]
-        return f"{flat[0]} has a flat prior, which cannot be drawn from" if flat else ""
 
     def why_no_calibration(self) -> str:
         rows = self.table_rows.response

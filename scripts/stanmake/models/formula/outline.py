@@ -1,5 +1,7 @@
 """What a formula model predicts, and from which columns, as plain data."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from stanmake.data.expressions import is_condition
@@ -11,6 +13,9 @@ from stanmake.models.base import Expected, Grouping, Outline, PredictorColumn
 from stanmake.models.formula.expected import is_median
 from stanmake.models.formula.links import LOGARITHMS, UNIT_LINKS
 from stanmake.models.formula.structure import Structure
+from stanmake.models.formula.terms.base import Term
+from stanmake.models.formula.terms.constant import Constant
+from stanmake.models.formula.terms.group import Group
 from stanmake.models.formula.variables import Variable, ordered_levels
 from stanmake.study.schema import Settings
 
@@ -24,43 +29,61 @@ def outline(
 ) -> Outline:
     """`raw` is the response as the table holds it."""
     response, uses = structure.response, dict[str, Uses]()
-    together = []
-    for term in structure.terms:
-        for product in dict.fromkeys(term.products()):
+    nonlinear, together, of_mean = structure.nonlinear, [], list[str]()
+    if nonlinear:
+        for variable in (Variable(given.text, (given,)) for given in nonlinear.given):
+            for name in map(table.find, variable.columns):
+                uses.setdefault(name, {})["mu", variable] = None
+        together.append(tuple(uses))
+    for predictor in structure.predictors:
+        parameters = ["mu" if predictor.is_of_mean else predictor.target]
+        if nonlinear and predictor.is_of_mean:
+            parameters.append(nonlinear.parameters[structure.means.index(predictor)])
+        for product in dict.fromkeys(own for term in predictor.terms for own in term.products()):
             pairs = [(table.find(name), v) for v in product for name in v.columns]
             together.append(tuple(dict.fromkeys(name for name, _ in pairs)))
+            of_mean += together[-1] if predictor.is_of_mean else ()
             for name, variable in pairs:
-                uses.setdefault(name, {})[term.target, variable] = None
+                uses.setdefault(name, {}).update(dict.fromkeys((p, variable) for p in parameters))
+    if nonlinear:
+        # What changes a curve's parameter changes the effect of the curve's own columns.
+        together += [(along, name) for along in together[0] for name in of_mean if name != along]
     held = [name for term in structure.terms for name in term.held_columns()]
     for name in [*held, *response.held_columns()]:
         uses.setdefault(table.find(name), {})
-    groupings = {
-        term.name: Grouping(
-            term.name,
-            tuple(map(table.find, term.columns)),
-            tuple(term.levels),
-            is_row_effect=len(term.levels) == len(table) and not term.matrix,
-        )
-        for term in structure.groups
-    }
+    labels = {table.find(name) for term in structure.terms for name in term.held_labels()}
+    groupings = {own.name: own for term in structure.terms if (own := _grouping(term, table))}
+    further = {p.target: p.link for p in structure.predictors if not p.is_of_mean}
     return Outline(
-        columns=tuple(_column(name, used, table, whole, settings) for name, used in uses.items()),
+        columns=tuple(
+            _column(name, used, name in labels, table, whole, settings)
+            for name, used in uses.items()
+        ),
         interactions=tuple(dict.fromkeys(names for names in together if len(names) > 1)),
         groupings=tuple(groupings.values()),
         expected=_expected(structure, raw),
         outcomes=response.levels if response.is_ordinal else (),
-        modelled={predictor.target: predictor.link for predictor in structure.predictors},
-        constants=tuple(term.key for term in structure.constants),
+        modelled={"mu": structure.link} | further,
+        constants=tuple(t.parameter for t in structure.constants if isinstance(t, Constant)),
+        nonlinear=nonlinear.parameters if nonlinear else (),
     )
 
 
+def _grouping(term: Term, table: Table) -> Grouping | None:
+    own = term.grouping()
+    if own is None and isinstance(term, Group):
+        is_row_effect = len(term.levels) == len(table) and not term.matrix
+        own = Grouping(term.name, term.columns, tuple(term.levels), is_row_effect)
+    return own and replace(own, columns=tuple(map(table.find, own.columns)))
+
+
 def _column(
-    name: str, uses: Uses, table: Table, whole: Table, settings: Settings
+    name: str, uses: Uses, is_label: bool, table: Table, whole: Table, settings: Settings
 ) -> PredictorColumn:
     variables = [variable for _, variable in uses]
     values = table.values(name, as_labels=True)
     parameters = tuple(dict.fromkeys(target for target, _ in uses))
-    if any(v.is_factor for v in variables) or is_text(values) or values.dtype == bool:
+    if is_label or any(v.is_factor for v in variables) or is_text(values) or values.dtype == bool:
         codes, labels = encode(values)
         firsts = values[np.unique(codes, return_index=True)[1]].tolist()
         value_of = dict(zip(labels, firsts, strict=True))
@@ -92,7 +115,7 @@ def _reads(node: Node, column: str, table: Table) -> bool:
 
 
 def _expected(structure: Structure, raw: np.ndarray) -> Expected:
-    response, family, link = structure.response, structure.family, structure.mean.link
+    response, family, link = structure.response, structure.family, structure.link
     is_probability = link in UNIT_LINKS
     is_positive = family.support.low >= 0 or link in ("log", "softplus")
     if response.scale and response.scale.steps:

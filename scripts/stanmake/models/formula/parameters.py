@@ -13,7 +13,13 @@ from stanmake.models.formula.priors import FLAT, RANGES, Prior
 VECTORS = ("coefficients", "scalars", "partial_cor", "effects", "latent")
 # Draws of those stretches, by the term's key.
 Parts = dict[str, Draws]
-RANGE_WORDS = {"log": "positive values", "logm1": "values above 1", "logit": "values from 0 to 1"}
+RANGE_WORDS = {
+    "log": "positive values",
+    "logm1": "values above 1",
+    "logit": "values from 0 to 1",
+    "logitm1": "values from 1 to 2",
+    "signed": "values from -1 to 1",
+}
 # How far inside its bounds a first guess is put, if it lies outside them.
 INSIDE = 0.05
 

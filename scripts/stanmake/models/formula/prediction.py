@@ -13,7 +13,7 @@ from stanmake.models.formula.averaging import average
 from stanmake.models.formula.expected import expected
 from stanmake.models.formula.likelihood import simulate
 from stanmake.models.formula.response import Rows
-from stanmake.models.formula.structure import Etas, Structure, added
+from stanmake.models.formula.structure import Etas, Predictor, Structure, added
 from stanmake.models.formula.terms.base import GroupChoice
 
 OBSERVATIONS = ("observation", "observation_per_trial")
@@ -23,29 +23,45 @@ def predict(
     structure: Structure, table: Table, draws: Draws, of: str, choice: GroupChoice
 ) -> np.ndarray:
     """As Model.predict describes."""
-    response, parts = structure.response, structure.layout.split(draws)
-    parameters = ["mu", *(parameter.name for parameter in response.parameters)]
-    _refuse_unknown(of, ["expected", "linear", *OBSERVATIONS, *parameters])
+    response, parts, nonlinear = (
+        structure.response,
+        structure.layout.split(draws),
+        structure.nonlinear,
+    )
+    further = [p.target for p in structure.predictors if not p.is_of_mean]
+    parameters = list(dict.fromkeys(["mu", *(p.name for p in response.parameters), *further]))
+    inner = dict(zip(nonlinear.parameters, structure.means, strict=True)) if nonlinear else {}
+    _refuse_unknown(of, ["expected", "linear", *OBSERVATIONS, *parameters, *inner])
     _refuse_unknown(choice.groups, list(get_args(Groups)))
     if of in OBSERVATIONS and choice.groups == "averaged":
         choice = GroupChoice("new", choice.own, choice.members, choice.seed)
-    etas = {
-        predictor.target: added(term.predict(table, parts, choice) for term in predictor.terms)
-        for predictor in structure.predictors
-    }
+
+    def eta_of(predictor: Predictor) -> np.ndarray:
+        return added(term.predict(table, parts, choice) for term in predictor.terms)
+
+    if of in inner:
+        return eta_of(inner[of])
+    etas = {predictor.target: eta_of(predictor) for predictor in structure.predictors}
+    rows = nonlinear.rows(table) if nonlinear else {}
     if of == "linear":
         fixed = structure.mean.coefficients
-        return etas["mu"] + fixed.first_threshold(parts[fixed.key])
-    rows = {} if of in parameters else response.new_rows(table, to_draw=of in OBSERVATIONS)
+        return structure.mean_eta(rows, etas) + fixed.first_threshold(parts[fixed.key])
+    if of not in parameters:
+        rows |= response.new_rows(table, to_draw=of in OBSERVATIONS)
     with np.errstate(all="ignore"):
         if of in OBSERVATIONS:
             rng = np.random.default_rng(seed_for(choice.seed, table.frame.index.to_numpy()))
+            for predictor in structure.predictors:
+                for term in predictor.terms:
+                    etas[predictor.target] += term.noise(table, parts, rng)
             y = simulate(structure.family, rows, structure.values_from(rows, etas, parts), rng)
             if of == "observation_per_trial" and "trials" in rows:
                 return y / rows["trials"][:, None]
             return response.original(y)
         sds = {}
-        for predictor in (p for p in structure.predictors if of in ("expected", p.target)):
+        for predictor in structure.predictors:
+            if of != "expected" and of != ("mu" if predictor.is_of_mean else predictor.target):
+                continue
             found = (term.variance(table, parts, choice) for term in predictor.terms)
             if not (variances := [variance for variance in found if variance is not None]):
                 continue

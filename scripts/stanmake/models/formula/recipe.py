@@ -1,16 +1,21 @@
 """A formula model's settings, checked before it meets its rows."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 
+from stanmake.data.expressions import names_in
+from stanmake.data.nodes import Name
 from stanmake.data.table import Table
-from stanmake.errors import Mistakes
+from stanmake.errors import Mistakes, UserError, suggest
 from stanmake.models.base import Model, Recipe
-from stanmake.models.formula.families import find_family
-from stanmake.models.formula.learning import formula_columns
+from stanmake.models.formula.arrangement import ResponseSyntax, arrange
+from stanmake.models.formula.columns import Columns, columns_of
+from stanmake.models.formula.learning import Learner
 from stanmake.models.formula.model import FormulaModel
 from stanmake.models.formula.prior_book import PriorBook
+from stanmake.models.formula.several import SeveralResponses
 from stanmake.study.fits import FitSettings
 
 
@@ -19,22 +24,65 @@ class FormulaRecipe(Recipe):
         self.fit, self.matrices = fit, matrices
         self.files = []
         mistakes = Mistakes()
-        with mistakes.at(fit.locate("family")):
-            find_family(fit.settings.family)
         with mistakes.at(fit.locate("priors")):
             PriorBook(fit.prior_layers)
-        needed, optional = list[str](), list[str]()
+        read: list[Columns] = []
         with mistakes.at(fit.locate("formula")):
-            needed, optional = formula_columns(fit, [] if table is None else list(table.frame))
-        named = [(name, fit.locate("formula")) for name in [*needed, *optional]]
+            responses = arrange(fit)
+            if table is not None:
+                _refuse_unknown_names(responses, table)
+            read = [columns_of(r, [] if table is None else list(table.frame)) for r in responses]
+        named = [(name, fit.locate("formula")) for own in read for part in own for name in part]
         for key in ("center", "reference", "levels"):
             named += [(name, fit.locate(key, name)) for name in getattr(fit.settings, key)]
         if table is not None:
-            for name, place in named:
+            for name, place in dict.fromkeys(named):
                 with mistakes.at(place):
                     table.find(name)
         mistakes.raise_any()
-        self.columns = [] if table is None else [table.find(name) for name in needed]
+        self.by_response = [] if table is None else [list(map(table.find, c.needed)) for c in read]
+        every = dict.fromkeys(name for own in self.by_response for name in own)
+        self.columns = [name for name in every if all(name in own for own in self.by_response)]
+
+    def usable_rows(self, table: Table) -> np.ndarray:
+        known = [table.frame[own].notna().all(axis=1).to_numpy() for own in self.by_response]
+        return np.any(known, axis=0)
 
     def build(self, table: Table, fitted: np.ndarray, whole: Table) -> Model:
-        return FormulaModel(self.fit, table, fitted, whole, self.matrices)
+        book = PriorBook(self.fit.prior_layers)
+        joint, rows = Learner(self.fit, table, whole, self.matrices, book).learn(arrange(self.fit))
+        settings, keys = self.fit.settings, tuple(book.valid)
+        parts = [
+            FormulaModel(settings, joint, structure, own, fitted[own.positions], keys)
+            for structure, own in zip(joint.structures, rows, strict=True)
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        return SeveralResponses(joint, parts, settings.formula or [], fitted)
+
+
+def _refuse_unknown_names(responses: list[ResponseSyntax], table: Table) -> None:
+    """Those that the user may have meant as parameters."""
+    columns = list(table.frame)
+    for earlier, response in pairwise(responses):
+        left = response.formula.left
+        if not (unknown := [name for name in names_in(left, columns) if not table.has(name)]):
+            continue
+        if any(unknown[0] in names_in(other.formula.right) for other in responses):
+            raise UserError(
+                f"'{unknown[0]}' is not a column. If it is a parameter of a non-linear formula, "
+                "give the model nonlinear: true."
+            )
+        if isinstance(left, Name):
+            raise UserError(
+                f"'{left}' is neither a column nor a parameter of {earlier.family.name}"
+                f"{' or of the curve' if earlier.nonlinear else ''}. "
+                + suggest(left, [*earlier.parameters, *names_in(earlier.formula.right), *columns])
+            )
+    for response in (response for response in responses if response.nonlinear):
+        for name in names_in(response.formula.right, columns):
+            if name not in response.nonlinear and not table.has(name):
+                raise UserError(
+                    f"'{name}' is neither a column nor a parameter. If it is a parameter, add the "
+                    f"formula {name} ~ 1. {suggest(name, [*response.nonlinear, *columns])}"
+                )

@@ -1,12 +1,13 @@
 """A formula model as plain JSON data, from which it predicts with no table and no pickle."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from stanmake.data.table import Table
+from stanmake.errors import UserError, listing
 from stanmake.models.base import (
     Draws,
     Expected,
@@ -16,6 +17,8 @@ from stanmake.models.base import (
     PredictorColumn,
     SavedFit,
 )
+from stanmake.models.formula.joint import Joint
+from stanmake.models.formula.nonlinear import Nonlinear
 from stanmake.models.formula.prediction import predict
 from stanmake.models.formula.response import Response
 from stanmake.models.formula.structure import Predictor, Structure
@@ -42,6 +45,16 @@ class SavedFormulaFit(SavedFit):
         return predict(self.structure, table, self.draws, of, choice)
 
 
+class SavedResponses(SavedFit):
+    def __init__(self, responses: Mapping[str, SavedFit]) -> None:
+        self.responses = responses
+        groupings = {g.name: g for fit in responses.values() for g in fit.outline.groupings}
+        self.outline = Outline(groupings=tuple(groupings.values()))
+
+    def predict(self, table: Table, *arguments: Any, **options: Any) -> np.ndarray:
+        raise UserError(f"this fit has several responses. Choose one: {listing(self.responses)}.")
+
+
 def save_structure(structure: Structure) -> dict[str, Any]:
     def save(terms: tuple[Term, ...]) -> list[dict[str, Any]]:
         pairs = ((term, term.saved()) for term in terms)
@@ -50,10 +63,11 @@ def save_structure(structure: Structure) -> dict[str, Any]:
     return {
         "response": structure.response.saved(),
         "predictors": [
-            {"target": p.target, "link": p.link, "terms": save(p.terms)}
+            {"target": p.target, "name": p.name, "link": p.link, "terms": save(p.terms)}
             for p in structure.predictors
         ],
         "constants": save(structure.constants),
+        "nonlinear": structure.nonlinear and structure.nonlinear.saved(),
     }
 
 
@@ -61,18 +75,28 @@ def save_outline(outline: Outline) -> dict[str, Any]:
     return _sequences_as(list, asdict(outline))
 
 
-def restore_fit(saved: dict[str, Any], reported: Draws) -> SavedFormulaFit:
+def restore_fit(saved: dict[str, Any], reported: Draws) -> SavedFit:
+    responses = saved.get("responses", {"": saved})
+    joint = Joint.of([_restore_structure(own) for own in responses.values()])
+    draws = joint.layout.join({term.key: term.from_reported(reported) for term in joint.terms})
+    fits = {
+        name: SavedFormulaFit(_restore_outline(own["outline"]), structure, draws)
+        for (name, own), structure in zip(responses.items(), joint.structures, strict=True)
+    }
+    return SavedResponses(fits) if "responses" in saved else fits[""]
+
+
+def _restore_structure(saved: dict[str, Any]) -> Structure:
     def restore(terms: list[dict[str, Any]], target: str) -> tuple[Term, ...]:
         return tuple(kinds()[t["kind"]].restore(t["key"], target, t["own"]) for t in terms)
 
     predictors = tuple(
-        Predictor(p["target"], p["link"], restore(p["terms"], p["target"]))
+        Predictor(p["target"], p["link"], restore(p["terms"], p.get("name", p["target"])))
         for p in saved["predictors"]
     )
+    nonlinear = Nonlinear.restore(saved["nonlinear"]) if saved.get("nonlinear") else None
     response = Response.restore(saved["response"])
-    structure = Structure(response, predictors, restore(saved["constants"], ""))
-    draws = structure.layout.join({t.key: t.from_reported(reported) for t in structure.terms})
-    return SavedFormulaFit(_restore_outline(saved["outline"]), structure, draws)
+    return Structure(response, predictors, restore(saved["constants"], ""), nonlinear)
 
 
 def _restore_outline(saved: dict[str, Any]) -> Outline:

@@ -1,6 +1,7 @@
 """The data that an assembled program reads."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,11 +9,12 @@ from stanmake.data.levels import combine
 from stanmake.models.base import StanData
 from stanmake.models.formula.families import find_family
 from stanmake.models.formula.geometry import geometry
-from stanmake.models.formula.parameters import Coefficient, Scalar
+from stanmake.models.formula.joint import Joint, stan_suffix
+from stanmake.models.formula.parameters import Coefficient, Layout, Scalar
 from stanmake.models.formula.pilot import Pilot
 from stanmake.models.formula.response import Rows, take
 from stanmake.models.formula.stan_program import Pieces
-from stanmake.models.formula.stan_rows import StanRows, shift_starts, sides
+from stanmake.models.formula.stan_rows import StanRows, own_arrays, shift_starts, sides
 from stanmake.models.formula.structure import Structure
 from stanmake.models.formula.terms import group
 
@@ -21,22 +23,50 @@ MOST_SHARED_WEIGHTS = 100
 BOTH_SIDES = 3
 
 
-def stan_data(
-    structure: Structure, pieces: Pieces, sampled: StanRows, non_centred: bool
-) -> StanData:
-    family, rows = find_family(pieces.family), sampled.arrays
-    data = _parameter_data(structure) | geometry(Pilot(structure, family, sampled), non_centred)
+class Sampled(NamedTuple):
+    """One response as Stan is given it."""
+
+    structure: Structure
+    pieces: Pieces
+    rows: StanRows
+
+
+def stan_data(joint: Joint, responses: Sequence[Sampled], non_centred: bool) -> StanData:
+    fits = [(own.structure, find_family(own.pieces.family), own.rows) for own in responses]
+    pilot = Pilot(*fits[0])
+    data = _parameter_data(joint)
+    for number, response in enumerate(responses):
+        data |= _response_data(response, stan_suffix(number), joint.layout)
+    if joint.rescor:
+        rows = [own.rows.arrays for own in responses if own.pieces.correlated]
+        residuals = [own["y"] - own["y"].mean() for own in rows]
+        data |= joint.rescor.stan_data(joint.layout)
+        data |= joint.rescor.pattern_data([own["position"] for own in rows], residuals)
+    return data | geometry(pilot, non_centred)
+
+
+def _response_data(response: Sampled, suffix: str, layout: Layout) -> StanData:
+    structure, pieces, sampled = response
+    rows = sampled.arrays
+    data: StanData = {"N": len(sampled), "shift_count": shift_starts(structure)[1]}
     if pieces.condensed:
         data["rows_condensed"] = sampled.condensed
     if pieces.in_runs:
-        rows, runs = _in_runs(rows, pieces, family.atoms)
+        rows, runs = _in_runs(rows, pieces, find_family(pieces.family).atoms)
         data |= runs
-    kind = int if pieces.discrete else float
-    data |= {"N": len(sampled), "y": rows["y"].astype(kind)}
-    data |= {name: rows[name].astype(int if name == "trials" else float) for name in pieces.known}
+    kind = int if pieces.discrete and not pieces.has_parts else float
+    data["y"] = rows["y"].astype(kind)
+    for name in (*pieces.known, *pieces.given):
+        data[name] = rows[name].astype(int if name == "trials" else float)
     for name in ("cut_low", "cut_high", "censor_low", "censor_high") if pieces.limited else ():
         data[name] = _finite(rows.get(name, np.zeros(len(sampled)))).astype(kind)
-    return data | _predictor_data(structure, rows)
+    data |= _predictor_data(structure, rows)
+    shared: StanData = {}
+    for term in structure.terms:
+        is_shared = (piece := term.stan_piece()) is not None and piece.is_shared
+        own = term.stan_data(layout) | term.row_data(own_arrays(rows, term.key))
+        (shared if is_shared else data).update(own)
+    return shared | {name + suffix: value for name, value in data.items()}
 
 
 def _finite(ends: np.ndarray) -> np.ndarray:
@@ -44,20 +74,12 @@ def _finite(ends: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(ends), ends, 0)
 
 
-def _parameter_data(structure: Structure) -> StanData:
-    layout = structure.layout
-    data: StanData = {
-        "K": layout.sizes["coefficients"],
-        "S": layout.sizes["scalars"],
-        "L": layout.sizes["latent"],
-        "shift_count": shift_starts(structure)[1],
-    }
-    data |= _priors_and_bounds("coefficient", structure.coefficients)
-    data |= _priors_and_bounds("scalar", structure.scalars)
-    data |= group.shared_data(structure.groups, layout)
-    for term in structure.terms:
-        data |= term.stan_data(layout)
-    return data
+def _parameter_data(joint: Joint) -> StanData:
+    sizes = joint.layout.sizes
+    data: StanData = {"K": sizes["coefficients"], "S": sizes["scalars"], "L": sizes["latent"]}
+    data |= _priors_and_bounds("coefficient", joint.coefficients)
+    data |= _priors_and_bounds("scalar", joint.scalars)
+    return data | group.shared_data(joint.groups, joint.layout)
 
 
 def _priors_and_bounds(name: str, parameters: Sequence[Coefficient | Scalar]) -> StanData:
@@ -81,8 +103,11 @@ def _predictor_data(structure: Structure, rows: Rows) -> StanData:
             slopes = np.ones((1, len(rows["y"])))
             levels = np.full(slopes.shape, structure.layout.sizes["effects"])
         has_offsets = bool(rows[f"offsets_{name}"].any())
+        spans = (structure.layout.spans[t.key]["latent"] for t in predictor.terms if t.has_basis)
+        if weights := [place + 1 for span in spans for place in range(span.start, span.stop)]:
+            data |= {f"W_{name}": len(weights), f"basis_{name}": weights}
         data |= {
-            f"K_{name}": len(fixed.coefficients),
+            f"K_{name}": len(fixed.coefficients) + len(weights),
             f"first_{name}": structure.layout.start(fixed.key, "coefficients") + 1,
             f"B_{name}": len(levels),
             f"x_{name}": rows[f"x_{name}"],

@@ -20,6 +20,12 @@ class StanRows:
         return len(self.arrays["y"])
 
 
+def own_arrays(rows: Rows, key: str) -> Rows:
+    """The `own_` arrays of a term, from among those that `merged` gives."""
+    named = (name.partition(" ") for name in rows)
+    return {own: rows[f"{own} {key}"] for own, _, of in named if of == key}
+
+
 def sides(rows: Rows, limit: str) -> np.ndarray:
     """Which ends each row's interval has: 1 for the low one, plus 2 for the high one."""
     if f"{limit}_low" not in rows:
@@ -55,8 +61,12 @@ def merged(structure: Structure, table_rows: TableRows, chosen: np.ndarray) -> R
         levels = [own[key]["level"] + starts[key] for key in shifting]
         slopes = [own[key]["slope"] for key in shifting]
         offsets = (part["offsets"] for part in own.values() if "offsets" in part)
+        x = own[predictor.coefficients.key]["x"]
+        bases = [own[term.key]["basis"] for term in predictor.terms if term.has_basis]
+        for key, part in own.items():
+            rows |= {f"{name} {key}": part[name] for name in part if name.startswith("own_")}
         rows |= {
-            f"x_{predictor.target}": own[predictor.coefficients.key]["x"],
+            f"x_{predictor.target}": np.hstack([x, *bases]) if bases else x,
             f"offsets_{predictor.target}": sum(offsets, np.zeros(count)),
             f"level_{predictor.target}": np.hstack([np.empty((count, 0), dtype=int), *levels]),
             f"slope_{predictor.target}": np.hstack([np.empty((count, 0)), *slopes]),

@@ -16,9 +16,10 @@ from stanmake.models.formula.algebra import expand
 # What brms and mgcv have. One of these that no kind of term has claimed is refused by name.
 UNSUPPORTED = {
     *("s", "t2", "te", "ti", "gp", "mo", "mi", "cs", "mm", "mmc", "ar", "ma", "arma", "car", "sar"),
-    *("cosy", "unstr", "fcor", "mvbind", "mvbf", "nlf", "thres", "subset", "dec", "me", "Surv"),
+    *("cosy", "unstr", "fcor", "mvbind", "nlf", "thres", "subset", "dec", "me", "Surv"),
 }
 OWN_PROGRAM = "Write this model as your own Stan program (stan: FILE)."
+KEYS_FOR_OPTIONS = {"nl": "nonlinear: true", "family": "a family", "rescor": "rescor: true"}
 LONGEST = 20_000
 DEEPEST = 120
 
@@ -73,10 +74,15 @@ def _not_a_formula(text: str) -> UserError:
 def _unwrapped(node: Node) -> list[Node]:
     if not isinstance(node, Call) or not node.arguments:
         return [node]
-    is_wrapper = node.function in ("bf", "brmsformula", "lf", "formula", "as.formula")
+    is_wrapper = node.function in ("bf", "brmsformula", "mvbf", "lf", "formula", "as.formula")
+    if node.function == "set_rescor":
+        raise UserError("in place of set_rescor(), give the model rescor: true, or false.")
     if is_wrapper and node.named:
-        raise UserError(f"{node.function}() takes formulas alone, not '{node.named[0][0]} ='.")
-    if is_wrapper or (node.function == "+" and function_name(node.arguments[-1]) in ("bf", "lf")):
+        key = KEYS_FOR_OPTIONS.get(option := node.named[0][0])
+        remedy = f" Give the model {key}." if key else ""
+        raise UserError(f"{node.function}() takes formulas alone, not '{option} ='.{remedy}")
+    is_added = function_name(node.arguments[-1]) in ("bf", "lf", "set_rescor")
+    if is_wrapper or (node.function == "+" and is_added):
         return [formula for part in node.arguments for formula in _unwrapped(part)]
     return [node]
 
@@ -95,7 +101,7 @@ def _formula(node: Node) -> FormulaSyntax:
     added: list[Node] = []
     while isinstance(left, Call) and left.function == "|" and not left.bracketed:
         left, more = left.arguments
-        added = _summands(more) + added
+        added = summands(more) + added
     if isinstance(left, Call) and left.function == "cbind":
         left, trials = _successes_and_trials(left)
         added.append(Call("trials", (trials,), typed=f"trials({trials})"))
@@ -121,9 +127,9 @@ def _depth(tree: Node, is_terms: bool) -> int:
     return deepest
 
 
-def _summands(node: Node) -> list[Node]:
+def summands(node: Node) -> list[Node]:
     if isinstance(node, Call) and node.function == "+":
-        return [summand for part in node.arguments for summand in _summands(part)]
+        return [summand for part in node.arguments for summand in summands(part)]
     return [node]
 
 
@@ -170,7 +176,7 @@ def _group_columns(node: Node) -> list[str]:
 
 def refuse_unsupported(node: Node) -> None:
     if (function := function_name(node)) in UNSUPPORTED:
-        instead = "For a curve, use bs(x, df = 5). Or: " if function in ("s", "t2", "te") else ""
+        instead = "For a surface, use t2(x, z). Or: " if function in ("te", "ti") else ""
         raise UserError(f"{function}() is not supported here. {instead}{OWN_PROGRAM}")
 
 

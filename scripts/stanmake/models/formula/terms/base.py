@@ -9,9 +9,11 @@ import numpy as np
 from stanmake.data.nodes import Call
 from stanmake.data.nodes import Node as Tree
 from stanmake.data.table import Table
-from stanmake.models.base import Draws, Groups, Node, PriorRow, StanData, Variable
+from stanmake.models.base import Draws, Grouping, Groups, Node, PriorRow, StanData, Variable
+from stanmake.models.evidence import Remark
 from stanmake.models.formula import syntax
 from stanmake.models.formula.design import Design
+from stanmake.models.formula.families.base import Values
 from stanmake.models.formula.parameters import Coefficient, Layout, Parts, Scalar
 from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.response import Response, Rows
@@ -21,8 +23,10 @@ from stanmake.study.schema import Settings
 
 # A term, and its arrays for the table's rows. Stan is given those of these names:
 #   x             rows by coefficients
+#   basis         rows by the term's latent values, which multiply them
 #   offsets       what each row has added
 #   level, slope  rows by blocks: which of the term's shifts each row takes, and times what
+#   own_...       whatever `row_data` needs
 Learnt = tuple["Term", Rows]
 # Variables that are multiplied together.
 Product = tuple[FormulaVariable, ...]
@@ -32,7 +36,9 @@ Product = tuple[FormulaVariable, ...]
 class Context:
     """All that the terms of one linear predictor are learnt from."""
 
+    # The predictor's name in the whole model, and which of its response's it is: see Predictor.
     target: str
+    parameter: str
     link: str
     formula: syntax.FormulaSyntax
     # The products of variables that no kind of term has claimed.
@@ -40,6 +46,9 @@ class Context:
     table: Table
     # Where `table` is a subset, the table that levels and scaling come from.
     whole: Table
+    # The model's rows, and which of them `table` has: those where this response is known.
+    every_row: Table
+    positions: np.ndarray
     settings: Settings
     matrices: Mapping[str, str]
     book: PriorBook
@@ -87,6 +96,8 @@ class StanPiece:
     tag: str
     # If the piece declares an argument of the family, named by the tag: its type.
     argument_type: str = ""
+    # Whether it stands once for all the model's terms of its kind, before the other pieces.
+    is_shared: bool = False
 
 
 @dataclass
@@ -123,15 +134,19 @@ class Term:
     position: ClassVar[int] = 1
     # Whether what it adds counts as explained by the predictors.
     explains: ClassVar[bool] = True
+    # Whether its rows have a `basis`.
+    has_basis: ClassVar[bool] = False
 
     # Unique within its model.
     key: str
-    # The parameter whose linear predictor it adds to, if any.
+    # The name of the predictor that it adds to, if any: mu, sigma, top or sigma_a, say.
     target: str = ""
     coefficients: tuple[Coefficient, ...] = ()
     scalars: tuple[Scalar, ...] = ()
     # What the user should know of how it was read.
     notes: tuple[str, ...] = ()
+    # Sentences for the methods.
+    methods: tuple[str, ...] = ()
 
     # From a formula
 
@@ -146,8 +161,18 @@ class Term:
         return [call]
 
     @classmethod
+    def reads_with_gaps(cls, call: Call) -> list[Tree]:
+        """Those in whose columns a gap costs no row."""
+        return []
+
+    @classmethod
     def learn(cls, calls: list[Call], context: Context) -> list[Learnt]:
         return []
+
+    @classmethod
+    def join(cls, learnt: list[Learnt], book: PriorBook) -> list[Learnt]:
+        """Once all formulas are learnt: the model's terms of every kind, with its own renewed."""
+        return learnt
 
     # Its parameters
 
@@ -185,11 +210,34 @@ class Term:
             "scalars": np.reshape(scalars, (-1, count)),
         }
 
+    def prior_given(self, parts: Parts, rng: np.random.Generator) -> Draws:
+        """Its draws again, where its prior rests on other terms' `prior_draws`."""
+        return parts[self.key]
+
+    def as_reported(self, parts: Parts) -> Parts:
+        """The draws as users see them, where it changes what another term's mean."""
+        return parts
+
     # What it does
 
     def contribution(self, rows: Rows, parts: Parts) -> np.ndarray | float:
         """What it adds to its linear predictor in some of the table's rows, by draws."""
         return 0.0
+
+    def component(
+        self, rows: Rows, shares: np.ndarray, parts: Parts
+    ) -> tuple[str, np.ndarray] | None:
+        """If it `explains` nothing: the name and the draws of the variance that it adds."""
+        return None
+
+    @property
+    def ties_rows(self) -> bool:
+        """Whether it makes a row's residual depend on other rows', by its piece's likelihood."""
+        return False
+
+    def marginal(self, values: Values, own: Draws) -> Values:
+        """The family's arguments for a row of whose tied rows nothing is known."""
+        return values
 
     @property
     def has_leeway(self) -> bool:
@@ -215,6 +263,23 @@ class Term:
         """The variance of normal noise that a prediction has yet to be averaged over."""
         return None
 
+    def covariance(
+        self, other: "Term", table: Table, parts: Parts, choice: GroupChoice
+    ) -> np.ndarray | None:
+        """Between the noise of `variance` and that of a term in another predictor."""
+        return None
+
+    def noise(self, table: Table, parts: Parts, rng: np.random.Generator) -> np.ndarray | float:
+        """What it adds to a new observation, afresh in each row."""
+        return 0.0
+
+    def noise_variance(self, own: Draws) -> np.ndarray | float:
+        return 0.0
+
+    def grouping(self) -> Grouping | None:
+        """What its effects vary by, with the columns as typed."""
+        return None
+
     def arguments(self, own: Draws) -> dict[str, np.ndarray]:
         """What it gives the family, apart from linear predictors. The pilot fit tunes these."""
         return {}
@@ -227,12 +292,20 @@ class Term:
         """The columns that predictions need, but that have no effect of their own."""
         return []
 
+    def held_labels(self) -> list[str]:
+        """Those of them that are categories, even if they hold numbers."""
+        return []
+
     def stands_in(self) -> dict[str, str]:
         """Variables that it replaces by a node of its own, and that node's name."""
         return {}
 
     def describe(self, replaced: Mapping[str, str]) -> Description:
         return Description()
+
+    def remarks(self, own: Draws) -> list[Remark]:
+        """What it says of its own posterior."""
+        return []
 
     # In Stan
 
@@ -241,6 +314,10 @@ class Term:
 
     def stan_data(self, layout: Layout) -> StanData:
         """The inputs that its piece declares."""
+        return {}
+
+    def row_data(self, own: Rows) -> StanData:
+        """Its piece's inputs from its `own_` arrays, in the rows and order that Stan is given."""
         return {}
 
     @property

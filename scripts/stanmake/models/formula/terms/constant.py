@@ -13,12 +13,15 @@ from stanmake.models.formula.terms.base import Description, StanPiece, Term
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Constant(Term):
-    """Its key is the parameter's name."""
+    """Its key is the name that it is reported by, such as sigma or sigma_a."""
 
     kind = "constant"
 
+    # The family's name for it.
+    parameter: str
+
     def arguments(self, own: Draws) -> dict[str, np.ndarray]:
-        return {self.key: own["scalars"]}
+        return {self.parameter: own["scalars"]}
 
     def describe(self, replaced: Mapping[str, str]) -> Description:
         description = Description()
@@ -26,17 +29,17 @@ class Constant(Term):
         return description
 
     def stan_piece(self) -> StanPiece:
-        return StanPiece("constant", self.key, "real")
+        return StanPiece("constant", self.parameter, "real")
 
     def stan_data(self, layout: Layout) -> StanData:
-        return {f"scalar_of_{self.key}": layout.start(self.key, "scalars") + 1}
+        return {f"scalar_of_{self.parameter}": layout.start(self.key, "scalars") + 1}
 
     def saved(self) -> dict[str, Any]:
-        return {}
+        return {"parameter": self.parameter}
 
     @classmethod
     def restore(cls, key: str, target: str, saved: dict[str, Any]) -> Self:
-        return cls(key=key, scalars=(Scalar(key),))
+        return cls(key=key, parameter=saved.get("parameter", key), scalars=(Scalar(key),))
 
 
 KINDS = [Constant]

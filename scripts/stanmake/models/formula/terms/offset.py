@@ -66,7 +66,7 @@ class Offset(Term):
 
 def _doubts(expression: Expression, values: np.ndarray, context: Context) -> tuple[str, ...]:
     """Catches an exposure whose logarithm was forgotten."""
-    is_mean, link = context.target == "mu", context.link
+    is_mean, link = context.parameter == "mu", context.link
     scale = "log" if link == "logm1" or (is_mean and context.response.is_logged) else link
     is_logged = any(function_name(node) in LOGARITHMS for node in walk(expression.tree))
     if is_logged or scale not in ("log", *UNIT_LINKS):

@@ -35,7 +35,7 @@ class Thresholds(Coefficients):
 
     @classmethod
     def learn(cls, calls: list[Call], context: Context) -> list[Learnt]:
-        if context.target != "mu" or not context.response.is_ordinal:
+        if context.parameter != "mu" or not context.response.is_ordinal:
             return []
         design = context.design(context.products)
         if not design.columns or design.columns[0].variables:

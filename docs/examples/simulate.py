@@ -1,4 +1,4 @@
-"""Writes meadows_simulated.csv, the simulated table that the manual's examples use."""
+"""Writes the simulated tables that the manual's examples use."""
 
 from pathlib import Path
 
@@ -43,5 +43,20 @@ def simulate() -> pd.DataFrame:
     return pd.DataFrame(columns).round(2)
 
 
+def simulate_saplings() -> pd.DataFrame:
+    rng = np.random.default_rng(2)
+    tree, age = np.repeat(np.arange(12), 8), np.tile(np.arange(1, 17, 2), 12)
+    is_shaded = tree % 2 == 1
+    top = 300 - 60 * is_shaded + rng.normal(0, 20, 12)[tree]
+    columns = {
+        "tree": [f"tree{number + 1}" for number in tree],
+        "light": np.where(is_shaded, "shade", "open"),
+        "age": age,
+        "height": rng.normal(top * expit((age - 6) / 2), 8),
+    }
+    return pd.DataFrame(columns).round(1)
+
+
 if __name__ == "__main__":
+    simulate_saplings().to_csv(Path(__file__).with_name("saplings_simulated.csv"), index=False)
     simulate().to_csv(Path(__file__).with_name("meadows_simulated.csv"), index=False)

@@ -23,6 +23,8 @@ class ResponseSyntax:
     formula: FormulaSyntax
     family: Family
     link: str
+    # Whether its gaps are parameters, as `x | mi() ~ z` asks.
+    fills_gaps: bool = False
     # By the name of one of the family's parameters, or of a non-linear formula's.
     further: dict[str, FormulaSyntax] = field(default_factory=dict)
     nonlinear: dict[str, FormulaSyntax] = field(default_factory=dict)
@@ -80,7 +82,14 @@ def _response(formula: FormulaSyntax, fit: FitSettings) -> ResponseSyntax:
     if link not in family.links:
         with at(fit.locate("link")):
             raise UserError(f"{family.name} has no link '{link}'. Choose: {listing(family.links)}.")
-    return ResponseSyntax(formula, family, link)
+    additions = dict(formula.additions)
+    if (mi := additions.pop("mi", None)) and parts_of(mi):
+        raise UserError(f"mi() takes no argument after |. For a known error, use me({name}, ...).")
+    if mi and (family.name not in ("gaussian", "student") or link != "identity" or additions):
+        raise UserError(
+            f"{name} | mi() needs gaussian or student, the identity link, and nothing else after |."
+        )
+    return ResponseSyntax(replace(formula, additions=additions), family, link, mi is not None)
 
 
 def _setting_for(name: str, setting: str | Mapping[str, str] | None) -> str | None:

@@ -30,7 +30,8 @@ def columns_of(response: ResponseSyntax, known: list[str]) -> Columns:
 
     additions = read_additions(response.formula)
     optional = [additions.pop("y2")] if "y2" in additions else []
-    needed = names([response.formula.left])
+    optional += [response.formula.left] if response.fills_gaps else []
+    needed = [] if response.fills_gaps else names([response.formula.left])
     if response.nonlinear:
         needed += [n for n in names([response.formula.right]) if n not in response.nonlinear]
     for formula in response.linear_formulas:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stanmake.data.expressions import names_in
 from stanmake.data.table import Table
 from stanmake.errors import UserError, at, listing
 from stanmake.models.formula import scales
@@ -38,6 +39,15 @@ class ResponseRows(NamedTuple):
     table: Table
     whole: Table
     arrays: TableRows
+
+    def seen(self) -> "ResponseRows":
+        """Without the gaps that mi() fills."""
+        if "gap" not in self.arrays.response:
+            return self
+        seen = ~self.arrays.response["gap"]
+        return ResponseRows(
+            self.positions[seen], self.table.take(seen), self.whole, self.arrays.take(seen)
+        )
 
 
 @dataclass(frozen=True)
@@ -80,26 +90,39 @@ class Learner:
             for response in chosen:
                 if others := sorted(response.formula.additions.keys() - {"se"}):
                     raise UserError(f"{response.name} cannot have {others[0]}() with rescor.")
+                if response.fills_gaps:
+                    raise UserError(f"{response.name} cannot have mi() with rescor.")
                 if "nu" in response.further:
                     raise UserError("correlated responses share one nu, which has no formula.")
         return [response.name for response in chosen]
 
-    def _known(self, syntax: ResponseSyntax, table: Table) -> np.ndarray:
+    def _rows(self, syntax: ResponseSyntax, table: Table) -> tuple[np.ndarray, Table, np.ndarray]:
+        """Which rows a response has; those rows; and in which of them its value is a stand-in."""
         needed = map(table.find, columns_of(syntax, list(table.frame)).needed)
-        return table.frame[list(needed)].notna().all(axis=1).to_numpy()
+        known = table.frame[list(needed)].notna().all(axis=1).to_numpy()
+        table, gaps = table.take(known), np.zeros(known.sum(), dtype=bool)
+        if syntax.fills_gaps:
+            own = [table.find(name) for name in names_in(syntax.formula.left, list(table.frame))]
+            gaps = table.frame[own].isna().any(axis=1).to_numpy()
+        if (~gaps).sum() < 2:
+            raise UserError(f"under 2 rows have {syntax.name} and its predictors. Check the data.")
+        if gaps.any():
+            # The seen values over again, which leaves the scale of default priors as it is.
+            source = np.arange(len(table))
+            source[gaps] = np.resize(source[~gaps], gaps.sum())
+            filled = {name: table.frame[name].to_numpy()[source] for name in own}
+            table = table.holding(table.frame.assign(**filled))
+        return known, table, gaps
 
     def _response(
         self, syntax: ResponseSyntax, name: str, correlated: Sequence[str]
     ) -> tuple[Structure, ResponseRows]:
-        table, whole, known = self.table, self.whole, np.ones(len(self.table), dtype=bool)
-        if name:
-            known = self._known(syntax, table)
-            table = table.take(known)
-            whole = table if self.whole is self.table else whole.take(self._known(syntax, whole))
-            if len(table) < 2:
-                raise UserError(f"under 2 rows have {name} and its predictors. Check the data.")
+        known, table, gaps = self._rows(syntax, self.table)
+        whole = table if self.whole is self.table else self._rows(syntax, self.whole)[1]
         settings = self.fit.settings
         response, rows = read_response(syntax.formula, syntax.family, table, whole, settings)
+        if syntax.fills_gaps:
+            rows["gap"] = gaps
         if "sigma" in syntax.further and not response.has_sigma:
             raise UserError(
                 "se() takes the place of sigma. To have both, write se(..., sigma = TRUE)."
@@ -126,6 +149,7 @@ class Learner:
             scale=scales.mean_scale(response, rows, syntax.link),
             response=response,
             y=rows["y"],
+            gaps=rows.get("gap"),
             taken=frozenset(_named(parameter.name, name) for parameter in response.parameters),
         )
         # The mean comes last, so that its coefficients give way where a name is taken.

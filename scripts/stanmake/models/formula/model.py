@@ -38,6 +38,7 @@ from stanmake.models.formula.stan_data import Sampled, stan_data
 from stanmake.models.formula.stan_program import choose_pieces, program_of
 from stanmake.models.formula.structure import Structure, TableRows
 from stanmake.models.formula.terms.base import GroupChoice
+from stanmake.models.formula.wider_edits import nonlinear_edits, of_whole_model
 from stanmake.study.schema import ModelSettings
 
 
@@ -76,7 +77,7 @@ class FormulaModel(Parameterised):
         self.has_tied_rows = structure.tie is not None
         self.scoring, self.log_jacobian = read_scoring(response, rows)
         is_correlated = joint.is_correlated(structure)
-        if is_correlated or structure.tie:
+        if is_correlated or structure.tie or not structure.is_linear or "gap" in rows:
             self.condensing = Condensing(self.family, False, int(fitted.sum()), helps=False)
         else:
             self.condensing = first_condensing(structure, self.table_rows, fitted)
@@ -158,9 +159,13 @@ class FormulaModel(Parameterised):
         return found if low < high else Tails(found.above, found.below, found.zero)
 
     def edits(self, change: Change, columns: Sequence[str] = ()) -> Iterator[Edit]:
-        if self.structure.name or self.structure.nonlinear:
-            return iter(())
-        return edits(self.structure, self.formulas, change, columns)
+        structure = self.structure
+        if structure.nonlinear:
+            own = nonlinear_edits(structure, change, columns)
+        else:
+            texts = structure.formulas if structure.name else self.formulas
+            own = edits(structure, texts, change, columns)
+        return (of_whole_model(edit, self.joint, structure) for edit in own)
 
     def replicate(self, draws: Draws, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self._simulate(draws, rows, rng, "cut")
@@ -256,6 +261,10 @@ class FormulaModel(Parameterised):
     def why_no_calibration(self) -> str:
         rows = self.table_rows.response
         is_weighted = "weights" in rows and (rows["weights"] != 1).any()
-        if is_weighted or "censored" in rows or any(t.stands_in() for t in self.structure.terms):
+        if (
+            is_weighted
+            or "censored" in rows
+            or any(t.kind == "measured" or not t.can_simulate for t in self.structure.terms)
+        ):
             return "data with cens(), weights() or me() cannot be simulated from the model alone"
         return self.why_no_prior_draws()

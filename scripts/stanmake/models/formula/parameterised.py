@@ -56,8 +56,12 @@ class Parameterised(Model):
         return [remark for term in self.own.terms for remark in term.remarks(parts[term.key])]
 
     def saved_variables(self) -> list[str]:
+        """Latent values are kept only where predictions need them."""
+        parts = self.joint.layout.split(self.placeholder_draws())
+        needed = [t for t in self.own.terms if t.has_basis]
+        latent = {v.name for term in needed for v in term.variables(parts[term.key])}
         variables = self.variables(self.placeholder_draws())
-        return [variable.name for variable in variables if variable.role != "latent"]
+        return [v.name for v in variables if v.role != "latent" or v.name in latent]
 
     def why_no_prior_draws(self) -> str:
         flat = [name for term in self.joint.terms for name in term.improper()]

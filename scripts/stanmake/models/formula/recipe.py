@@ -12,10 +12,11 @@ from stanmake.errors import Mistakes, UserError, suggest
 from stanmake.models.base import Model, Recipe
 from stanmake.models.formula.arrangement import ResponseSyntax, arrange
 from stanmake.models.formula.columns import Columns, columns_of
-from stanmake.models.formula.learning import Learner
+from stanmake.models.formula.learning import Learner, ResponseRows
 from stanmake.models.formula.model import FormulaModel
 from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.several import SeveralResponses
+from stanmake.models.formula.structure import Structure
 from stanmake.study.fits import FitSettings
 
 
@@ -40,9 +41,17 @@ class FormulaRecipe(Recipe):
                 with mistakes.at(place):
                     table.find(name)
         mistakes.raise_any()
-        self.by_response = [] if table is None else [list(map(table.find, c.needed)) for c in read]
-        every = dict.fromkeys(name for own in self.by_response for name in own)
-        self.columns = [name for name in every if all(name in own for own in self.by_response)]
+        self.columns, self.by_response = [], []
+        for response, own in zip(responses, read, strict=True) if table is not None else ():
+            assert table is not None
+            needed = list(map(table.find, own.needed))
+            # A gap can be filled only where its own predictors are known.
+            self.columns += needed if response.fills_gaps or len(responses) == 1 else []
+            left = map(table.find, names_in(response.formula.left, list(table.frame)))
+            self.by_response.append([*needed, *(left if response.fills_gaps else ())])
+        every = (name for own in self.by_response for name in own)
+        common = (name for name in every if all(name in own for own in self.by_response))
+        self.columns = list(dict.fromkeys([*self.columns, *common]))
 
     def usable_rows(self, table: Table) -> np.ndarray:
         known = [table.frame[own].notna().all(axis=1).to_numpy() for own in self.by_response]
@@ -52,13 +61,19 @@ class FormulaRecipe(Recipe):
         book = PriorBook(self.fit.prior_layers)
         joint, rows = Learner(self.fit, table, whole, self.matrices, book).learn(arrange(self.fit))
         settings, keys = self.fit.settings, tuple(book.valid)
-        parts = [
-            FormulaModel(settings, joint, structure, own, fitted[own.positions], keys)
-            for structure, own in zip(joint.structures, rows, strict=True)
+
+        def part(structure: Structure, own: ResponseRows) -> FormulaModel:
+            is_fitted = fitted[own.positions] | own.arrays.response.get("gap", False)
+            return FormulaModel(settings, joint, structure, own, is_fitted, keys)
+
+        sampled = list(map(part, joint.structures, rows))
+        if len(sampled) == 1:
+            return sampled[0]
+        seen = [
+            part(model.structure, own.seen()) if "gap" in own.arrays.response else model
+            for model, own in zip(sampled, rows, strict=True)
         ]
-        if len(parts) == 1:
-            return parts[0]
-        return SeveralResponses(joint, parts, settings.formula or [], fitted)
+        return SeveralResponses(joint, seen, sampled, settings.formula or [], fitted)
 
 
 def _refuse_unknown_names(responses: list[ResponseSyntax], table: Table) -> None:

@@ -31,9 +31,16 @@ class SeveralResponses(Parameterised):
     """A row is left out, and scored, with all of its responses."""
 
     def __init__(
-        self, joint: Joint, parts: Sequence[FormulaModel], formulas: list[str], fitted: np.ndarray
+        self,
+        joint: Joint,
+        parts: Sequence[FormulaModel],
+        sampled: Sequence[FormulaModel],
+        formulas: list[str],
+        fitted: np.ndarray,
     ) -> None:
+        """`sampled` are the `parts` as Stan has them: with the rows whose gaps mi() fills."""
         super().__init__(joint, joint)
+        self.sampled = list(sampled)
         self.parts, self.fitted, self.rows = list(parts), fitted, len(fitted)
         self.responses = {part.column: ResponsePart(part, part.positions) for part in parts}
         self.summary = "; ".join(formulas)
@@ -50,8 +57,8 @@ class SeveralResponses(Parameterised):
         self.outline = Outline(groupings=tuple(groupings.values()))
         self.covariates = tuple(dict.fromkeys(name for part in parts for name in part.covariates))
         self.scoring = _scoring(parts)
-        self.program = program_of(joint, [part.pieces for part in parts])
-        self.key = digest(self.program.key, [part.key for part in parts], self.prior_rows())
+        self.program = program_of(joint, [part.pieces for part in sampled])
+        self.key = digest(self.program.key, [part.key for part in sampled], self.prior_rows())
 
     def _gap_notes(self) -> Iterator[str]:
         for part in (part for part in self.parts if part.rows < self.rows):
@@ -110,7 +117,9 @@ class SeveralResponses(Parameterised):
         def of(part: FormulaModel, own: np.ndarray) -> np.ndarray:
             if self._is_correlated(part) or (part.copies[own] != 1).any():
                 return part.log_lik(draws, own)
-            return part.left_out_log_lik(draws, own, None if kept is None else _kept(part, kept))
+            return part.left_out_log_lik(
+                draws, own, None if kept is None else _kept(part, kept) * part.copies
+            )
 
         return self._added(draws, rows, of)
 
@@ -128,7 +137,9 @@ class SeveralResponses(Parameterised):
         return found
 
     def stan_data(self, keep: np.ndarray | None = None, other_form: bool = False) -> StanData:
-        sampled = [part.sampled(None if keep is None else _kept(part, keep)) for part in self.parts]
+        sampled = [
+            part.sampled(None if keep is None else _kept(part, keep)) for part in self.sampled
+        ]
         return stan_data(self.joint, sampled, other_form)
 
     def replicate(self, draws: Draws, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -155,6 +166,7 @@ class SeveralResponses(Parameterised):
         other = copy.copy(self)
         pairs = zip(self.parts, values, strict=True)
         other.parts = [part.with_response(own[part.positions]) for part, own in pairs]
+        other.sampled = other.parts
         other.responses = {p.column: ResponsePart(p, p.positions) for p in other.parts}
         return other
 
@@ -182,6 +194,8 @@ class SeveralResponses(Parameterised):
         return [name for part in self.parts for name in part.unestimable()]
 
     def why_no_calibration(self) -> str:
+        if self.sampled != self.parts:
+            return "data with mi() cannot be simulated from the model alone"
         if any(part.table_rows.response["y"].ndim > 1 for part in self.parts):
             return "a response of several columns cannot be simulated beside other responses"
         return next((why for part in self.parts if (why := part.why_no_calibration())), "")
@@ -189,8 +203,8 @@ class SeveralResponses(Parameterised):
 
 def _kept(part: FormulaModel, keep: np.ndarray) -> np.ndarray:
     """A row is kept whole or not at all, whatever a response's weights count."""
-    own = keep[part.positions]
-    return own if own.dtype == bool else np.where(own > 0, part.copies, 0)
+    # A gap's row tells nothing, and gives the value that fills it a distribution.
+    return (keep[part.positions] > 0) | part.table_rows.response.get("gap", False)
 
 
 def _scoring(parts: Sequence[FormulaModel]) -> Scoring:

@@ -27,7 +27,6 @@ ROLE_ORDER = {
     "correlation": 2,
     "other": 2,
     "effect": 3,
-    "basis": 4,
     "latent": 4,
 }
 

@@ -57,6 +57,8 @@ class Context:
     y: np.ndarray
     # The names that other formulas and the family have given to parameters.
     taken: frozenset[str]
+    # With `| mi()`, the rows of `table` in which the response is a stand-in for a gap.
+    gaps: np.ndarray | None = None
     # This predictor's terms so far.
     earlier: tuple[Learnt, ...] = ()
 
@@ -134,6 +136,8 @@ class Term:
     position: ClassVar[int] = 1
     # Whether what it adds counts as explained by the predictors.
     explains: ClassVar[bool] = True
+    # Whether data can be simulated from it alone, as calibration needs.
+    can_simulate: ClassVar[bool] = True
     # Whether its rows have a `basis`.
     has_basis: ClassVar[bool] = False
 

@@ -12,6 +12,7 @@ import platformdirs
 import rattler
 
 SCRIPTS = Path(__file__).resolve().parent / "peers"
+CACHE = platformdirs.user_cache_path("stanmake-benchmarks")
 # nutpie compiles through numba, which lags behind NumPy.
 PYPI_PACKAGES = {"bambi": ["bambi", "nutpie", "numpy<2.5"]}
 CONDA_PACKAGES = {
@@ -22,10 +23,17 @@ PEERS = [*PYPI_PACKAGES, *CONDA_PACKAGES]
 
 
 def peer_command(peer: str) -> list[str | Path]:
-    """The command that runs a peer's script. The first call installs the peer."""
+    """The command that runs a peer's script."""
+    if peer in PYPI_PACKAGES:
+        return [*peer_environment(peer), "python", SCRIPTS / f"fit_{peer}.py"]
+    return [*peer_environment(peer), "Rscript", "--vanilla", SCRIPTS / "fit.R", peer]
+
+
+def peer_environment(peer: str) -> list[str]:
+    """What goes before a command to run it with a peer's programs. The first call installs them."""
     packages = (PYPI_PACKAGES | CONDA_PACKAGES)[peer]
     digest = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:8]
-    prefix = platformdirs.user_cache_path("stanmake-benchmarks") / f"{peer}-{digest}"
+    prefix = CACHE / f"{peer}-{digest}"
     if not (prefix / "complete").exists():
         print(f"Installing {peer} in {prefix}", file=sys.stderr)
         shutil.rmtree(prefix, ignore_errors=True)
@@ -34,11 +42,8 @@ def peer_command(peer: str) -> list[str | Path]:
         else:
             asyncio.run(install_from_conda(packages, prefix))
         (prefix / "complete").touch()
-    activated = ["env", f"PATH={prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"]
-    if peer in PYPI_PACKAGES:
-        return [*activated, "python", SCRIPTS / f"fit_{peer}.py"]
-    activated.append(f"CMDSTAN={prefix / 'bin' / 'cmdstan'}")
-    return [*activated, "Rscript", "--vanilla", SCRIPTS / "fit.R", peer]
+    path = f"PATH={prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    return ["env", path, *([f"CMDSTAN={prefix / 'bin' / 'cmdstan'}"] if peer == "brms" else [])]
 
 
 def install_from_pypi(packages: list[str], prefix: Path) -> None:

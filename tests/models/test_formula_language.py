@@ -12,7 +12,8 @@ from stanmake.data.table import Table
 from stanmake.errors import UserError
 from stanmake.models.formula.design import Design
 from stanmake.models.formula.expression import Expression
-from stanmake.models.formula.syntax import BARS, claim, read_formula, read_formulas, read_groups
+from stanmake.models.formula.group_syntax import read_groups
+from stanmake.models.formula.syntax import BARS, claim, read_formula, read_formulas
 from stanmake.models.formula.variables import ordered_levels, scale_levels
 from stanmake.study.schema import Settings
 

@@ -8,7 +8,8 @@ int D;  // the most stretched directions in a block
 vector[C] cor_shape, cor_spread;
 array[B] int block_start, block_size;
 array[B] int block_sd;  // which scalar is its sd
-array[B] int block_earlier;  // how many blocks just before it are correlated with it
+array[B] int block_earlier;  // how many earlier blocks are correlated with it
+array[C] int cor_block, cor_index;  // those blocks, and their partial correlations
 vector[R] info, score;
 array[R] int parent;
 vector[R] info_with_parent, parent_centre;
@@ -44,8 +45,8 @@ effects[R + 1] = 0;
     real prior_sd = scalars[block_sd[b]];
     array[earlier] real loading;
     for (k in 1:earlier) {
-      loading[k] = prior_sd * partial_cor[first_cor + k];
-      prior_sd *= sqrt(1 - square(partial_cor[first_cor + k]));
+      loading[k] = prior_sd * partial_cor[cor_index[first_cor + k]];
+      prior_sd *= sqrt(1 - square(partial_cor[cor_index[first_cor + k]]));
     }
     first_cor += earlier;
     real prior_precision = inv_square(prior_sd);
@@ -58,7 +59,7 @@ effects[R + 1] = 0;
       int i = j - first + 1;
       width[i] = inv_sqrt(prior_precision + info_ratio * info[j]);
       prior_mean[i] = 0;
-      for (k in 1:earlier) prior_mean[i] += loading[k] * standard[j - (earlier - k + 1) * J];
+      for (k in 1:earlier) prior_mean[i] += loading[k] * standard[block_start[cor_block[first_cor - earlier + k]] + i - 1];
       if (parent[j])
         for_parent[i] = info_ratio * info_with_parent[j] * (parent_centre[j] - effects[parent[j]]) * width[i];
     }

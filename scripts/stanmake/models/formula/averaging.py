@@ -1,13 +1,19 @@
 """The average of a prediction over normally distributed group effects."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import combinations
 
 import numpy as np
 
-from stanmake.models.formula.structure import Etas
+from stanmake.data.table import Table
+from stanmake.models.formula.parameters import Parts
+from stanmake.models.formula.structure import Etas, Predictor
+from stanmake.models.formula.terms.base import GroupChoice
 
 # A prediction from linear predictors and the scalars' draws.
 Predicted = Callable[[Etas, np.ndarray], np.ndarray]
+# Between the noise of two targets, as rows by draws. Pairs that are independent have none.
+Covariances = dict[frozenset[str], np.ndarray]
 # Beyond this many sds, the normal distribution holds under 2e-9 of its mass.
 TAIL = 6
 # Wider effects than this, which only a prior's tail gives, get no finer a rule.
@@ -26,20 +32,57 @@ def normal_rule(sd: float) -> tuple[np.ndarray, np.ndarray]:
     return nodes, weights / weights.sum()
 
 
-def average(predicted: Predicted, etas: Etas, sds: Etas, scalars: np.ndarray) -> np.ndarray:
-    """The mean of `predicted` where each target in `sds` has independent normal noise."""
+def covariances_of(
+    predictors: Sequence[Predictor], table: Table, parts: Parts, choice: GroupChoice
+) -> Covariances:
+    """Those that linked group effects give."""
+    found: Covariances = {}
+    for one, other in combinations(predictors, 2):
+        pairs = (a.covariance(b, table, parts, choice) for a in one.terms for b in other.terms)
+        if shared := [covariance for covariance in pairs if covariance is not None]:
+            found[frozenset([one.target, other.target])] = np.sum(shared, axis=0)
+    return found
+
+
+def average(
+    predicted: Predicted,
+    etas: Etas,
+    sds: Etas,
+    scalars: np.ndarray,
+    covariances: Covariances | None = None,
+) -> np.ndarray:
+    """The mean of `predicted` where each target in `sds` has normal noise."""
     if not sds:
         return predicted(etas, scalars)
-    target = next(iter(sds))
+    moves, sds, covariances = _given_first(sds, covariances or {})
+    largest = np.max([np.abs(move).max(axis=0) for move in moves.values()], axis=0)
     # Draws are sorted into a few rules, so that one wide draw does not slow all the rest.
-    widths = 2 ** np.ceil(np.log2(sds[target].max(axis=0).clip(1, WIDEST)))
+    widths = 2 ** np.ceil(np.log2(largest.clip(1, WIDEST)))
     totals = []
     for width in np.unique(widths):
         chosen = widths == width
-        own_etas, own_sds = ({n: v[:, chosen] for n, v in d.items()} for d in (etas, sds))
-        sd, total = own_sds.pop(target), np.zeros(())
+        own_etas, own_sds, own_moves = (
+            {name: values[:, chosen] for name, values in own.items()} for own in (etas, sds, moves)
+        )
+        left, total = {pair: v[:, chosen] for pair, v in covariances.items()}, np.zeros(())
         for node, weight in zip(*normal_rule(width), strict=True):
-            moved = own_etas | {target: own_etas[target] + node * sd}
-            total = total + weight * average(predicted, moved, own_sds, scalars[:, chosen])
+            moved = own_etas | {n: own_etas[n] + node * move for n, move in own_moves.items()}
+            total = total + weight * average(predicted, moved, own_sds, scalars[:, chosen], left)
         totals.append(total)
     return np.concatenate(totals, axis=-1)[..., np.argsort(np.argsort(widths, kind="stable"))]
+
+
+def _given_first(sds: Etas, covariances: Covariances) -> tuple[Etas, Etas, Covariances]:
+    """A step of Cholesky's: how far one sd of the first target moves each, and the noise left."""
+    first, *others = sds
+    divisor = np.where(sds[first] > 0, sds[first], 1)
+    pairs = {name: frozenset([first, name]) for name in others}
+    moves = {n: covariances[pair] / divisor for n, pair in pairs.items() if pair in covariances}
+    left_sds = {name: sds[name] for name in others}
+    for name, move in moves.items():
+        left_sds[name] = np.sqrt((sds[name] ** 2 - move**2).clip(0))
+    left = {pair: values for pair, values in covariances.items() if first not in pair}
+    for one, other in combinations(moves, 2):
+        pair = frozenset([one, other])
+        left[pair] = left.get(pair, 0) - moves[one] * moves[other]
+    return {first: sds[first]} | moves, left_sds, left

@@ -8,15 +8,16 @@ from itertools import combinations
 import numpy as np
 
 from stanmake.data.levels import combine, label
-from stanmake.data.nodes import Call, Node, function_name, parts_of
+from stanmake.data.nodes import Call, Node, function_name
 from stanmake.data.table import Table
 from stanmake.errors import UserError, counted, listing
 from stanmake.models.evidence import Caution
 from stanmake.models.formula import identification, separation
+from stanmake.models.formula.group_syntax import read_groups
 from stanmake.models.formula.links import LINKS
 from stanmake.models.formula.priors import Prior
 from stanmake.models.formula.structure import Predictor, Structure, TableRows
-from stanmake.models.formula.syntax import BARS, bare, read_formulas, read_groups
+from stanmake.models.formula.syntax import BARS, bare, read_formulas, summands
 from stanmake.models.formula.terms.coefficients import Coefficients
 from stanmake.models.formula.terms.group import Group
 
@@ -135,7 +136,7 @@ class _Scrutiny:
         eta = eta - np.ravel(offsets)[chosen]
         x = self.rows.terms[mean.coefficients.key]["x"][chosen]
         count = rows["weights"][chosen].sum() if "weights" in rows else len(eta)
-        for group in [None, *(g for g in mean.groups if not g.design.columns[0].variables)]:
+        for group in [None, *filter(_has_intercepts, mean.groups)]:
             levels = self._levels(group)[chosen] if group else None
             if found := identification.exact_misfit(x, eta, levels, NEARLY_EXACT * spread):
                 residual, rank, coefficients = found
@@ -198,9 +199,11 @@ class _Scrutiny:
             return
         if rows.get("weights", np.ones(1)).min() >= 2:
             return
-        for group in (group for group in structure.mean.groups if group.root is None):
+        for group in (
+            g for g in structure.mean.groups if g.root is None and g.membership.width == 1
+        ):
             levels, slopes = self._levels(group), self.rows.terms[group.key]["slope"]
-            if not identification.mimics_noise(levels, slopes, group.correlated):
+            if not identification.mimics_noise(levels, slopes, group.joint.correlated):
                 continue
             sds, most = group.names("sd"), int(np.bincount(levels).max())
             loss = f"told from {sigma}: the data give only their combined size"
@@ -218,7 +221,7 @@ class _Scrutiny:
     def _twin_groups(self) -> Iterator[Caution]:
         """Two terms that give each level an intercept of its own."""
         for predictor in self.structure.predictors:
-            groups = [g for g in predictor.groups if not g.design.columns[0].variables]
+            groups = list(filter(_has_intercepts, predictor.groups))
             columns = predictor.coefficients.design.columns
             single = (column.variables[0] for column in columns if len(column.variables) == 1)
             categories = {variable.name: variable for variable in single if variable.levels}
@@ -252,18 +255,17 @@ class _Scrutiny:
         """The end of a sentence: the formula less some summands, if it has them as such."""
         if len(self.formula) > LONGEST_FORMULA or self.formula.count("~") != 1:
             return "."
-        summands = _summands(read_formulas([self.formula])[0].right)
-        kept = [node for node in summands if not is_dropped(node)]
-        if len(kept) == len(summands):
+        added = summands(read_formulas([self.formula])[0].right)
+        kept = [node for node in added if not is_dropped(node)]
+        if len(kept) == len(added):
             return "."
         texts = [f"({bare(n)})" if function_name(n) in BARS else str(n) for n in kept]
         return f": {self.formula.partition('~')[0].strip()} ~ {' + '.join(texts) or 1}"
 
 
-def _summands(node: Node) -> list[Node]:
-    if function_name(node) != "+":
-        return [node]
-    return [summand for part in parts_of(node) for summand in _summands(part)]
+def _has_intercepts(group: Group) -> bool:
+    """Whether it gives each row the intercept of one level."""
+    return not (group.membership.is_multiple or group.design.columns[0].variables)
 
 
 def _is_group(group: Group, node: Node) -> bool:

@@ -20,10 +20,9 @@ def variance_components(
     shares, parts = weights / weights.sum(), structure.layout.split(draws)
     count = max(weights.sum(), np.count_nonzero(weights), 2)
     components = {"fixed": _explained(structure, rows, shares, draws) * count / (count - 1)}
-    for term in structure.mean.groups:
-        slopes, root = rows.terms[term.key]["slope"], term.covariance_root(parts[term.key])
-        variance = np.einsum("mn,mks,nks->s", slopes.T * shares @ slopes, root, root)
-        name = f"(... | {term.name})" if term.name in ("fixed", "residual") else term.name
+    found = (term.component(rows.terms[term.key], shares, parts) for term in structure.mean.terms)
+    for name, variance in filter(None, found):
+        name = f"(... | {name})" if name in ("fixed", "residual") else name
         components[name] = components.get(name, 0) + variance
     with np.errstate(all="ignore"):
         return components | {"residual": _residual(structure, rows, shares, draws)}

@@ -33,14 +33,14 @@ def effect_blocks(groups: Sequence[Group], layout: Layout) -> list[EffectBlock]:
     blocks: list[EffectBlock] = []
     so_far: dict[tuple[str, int], list[int]] = {}
     for term in groups:
-        spans = [slice(0, len(term.levels))]
-        first_cor = layout.start(term.key, "partial_cor")
+        covariance, spans = term.joint, term.stratum_spans
+        first_cor = layout.start(covariance.owner, "partial_cor")
         for column in range(len(term.blocks)):
             start = layout.start(term.key, "effects") + column * len(term.levels)
             for stratum, levels in enumerate(spans):
-                related = so_far.setdefault((term.key, stratum), [])
-                earlier = tuple(related) if term.correlated else ()
-                cor = first_cor + stratum * len(term.pairs)
+                related = so_far.setdefault((covariance.owner, stratum), [])
+                earlier = tuple(related) if covariance.correlated else ()
+                cor = first_cor + stratum * len(covariance.pairs)
                 cor += len(correlations.pairs(len(earlier)))
                 block = EffectBlock(
                     term,

@@ -23,7 +23,7 @@ def geometry(pilot: Pilot, non_centred: bool) -> StanData:
         "parent": np.zeros(R, dtype=int),
         "block_directions": np.zeros(B, dtype=int),
         "directions": np.zeros((MOST_DIRECTIONS, R)),
-        "cor_spread": [len(term.levels) ** -0.5 for term in groups for _ in term.pairs],
+        "cor_spread": [len(term.levels) ** -0.5 for term in groups for _ in term.cor_names()],
     }
     for fit in pilot.fits:
         # How each effect and each whitened coefficient compete for the same data.

@@ -1,5 +1,6 @@
 """Covariances between related groups, from a labelled matrix or a tree."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,16 @@ import numpy as np
 from stanmake.data.read import read_table
 from stanmake.data.trees import read_tips, tip_correlations, tree_format
 from stanmake.decoding import decode
-from stanmake.errors import UserError, listing, require_file
+from stanmake.errors import UserError, listing, require_file, suggest
 
 MOST_RELATIVES = 5000
+
+
+def matrix_file(name: str, matrices: Mapping[str, str]) -> Path:
+    if name not in matrices:
+        hint = suggest(name, matrices) if matrices else "Add matrices: {NAME: FILE}."
+        raise UserError(f"the study has no matrix '{name}'. {hint}")
+    return Path(matrices[name])
 
 
 def covariance_root(path: Path, levels: list[str], group: str) -> np.ndarray:

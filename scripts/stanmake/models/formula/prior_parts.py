@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from stanmake import late
 from stanmake.models.base import Draws
 from stanmake.models.evidence import PriorPart
 from stanmake.models.formula.links import UNIT_LINKS
@@ -18,7 +17,6 @@ from stanmake.models.formula.terms.group import Group
 from stanmake.models.formula.terms.thresholds import Thresholds
 
 LEAST_TAIL = 1e-300
-CELLS_AT_ONCE = 2_000_000
 
 
 def prior_parts(structure: Structure, draws: Draws) -> list[PriorPart]:
@@ -84,12 +82,12 @@ def _scores(below: np.ndarray, above: np.ndarray) -> np.ndarray:
 
 def _correlations(term: Group, own: Draws) -> Iterator[PriorPart]:
     """Under LKJ, each correlation alone has a beta distribution stretched from -1 to 1."""
-    shape = term.lkj_shape - 1 + len(term.blocks) / 2
+    shape = term.joint.lkj_shape - 1 + len(term.joint.blocks) / 2
     for variable in (v for v in term.variables(own) if v.role == "correlation"):
         values = variable.values.clip(-1 + 1e-15, 1 - 1e-15)
         tails = (special.betainc(shape, shape, (1 + side * values) / 2) for side in (1, -1))
         density = (shape - 1) * np.log1p(-(values**2))
-        name, prior = variable.name, term.cor_prior
+        name, prior = variable.name, term.joint.prior
         wider = name, "lkj(1)"
         yield PriorPart(name, str(prior), not prior.given, values, density, _scores(*tails), wider)
 
@@ -97,26 +95,9 @@ def _correlations(term: Group, own: Draws) -> Iterator[PriorPart]:
 def effect_densities(structure: Structure, draws: Draws) -> dict[str, np.ndarray]:
     parts, found = structure.layout.split(draws), dict[str, np.ndarray]()
     for term in structure.groups:
-        density = _effect_density(term, parts[term.key])
+        density = term.effect_density(parts)
         found |= dict.fromkeys([*term.names("sd"), *term.cor_names()], density)
     return found
-
-
-def _effect_density(term: Group, own: Draws) -> np.ndarray:
-    """Up to a constant."""
-    roots = np.moveaxis(term.covariance_root(own), -1, 0) / np.sqrt(term.level_variance)
-    effects = term.effects(own)
-    squares = np.zeros(len(roots))
-    size = max(1, CELLS_AT_ONCE // effects[..., 0].size)
-    for start in range(0, len(roots), size):
-        some = slice(start, start + size)
-        unrelated = effects[..., some]
-        if term.root is not None:
-            solve = late.module("scipy.linalg").solve_triangular
-            unrelated = np.array([solve(term.root, block, lower=True) for block in unrelated])
-        standard = np.linalg.pinv(roots[some], rcond=0) @ np.moveaxis(unrelated, -1, 0)
-        squares[some] = np.square(standard).sum(axis=(1, 2))
-    return -squares / 2 - len(term.levels) * np.log(np.einsum("skk->sk", roots)).sum(axis=1)
 
 
 def scaled_from_response(structure: Structure) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from stanmake.data.levels import combine
 from stanmake.models.base import StanData
+from stanmake.models.formula.effect_blocks import shared_data
 from stanmake.models.formula.families import find_family
 from stanmake.models.formula.geometry import geometry
 from stanmake.models.formula.joint import Joint, stan_suffix
@@ -16,7 +17,6 @@ from stanmake.models.formula.response import Rows, take
 from stanmake.models.formula.stan_program import Pieces
 from stanmake.models.formula.stan_rows import StanRows, own_arrays, shift_starts, sides
 from stanmake.models.formula.structure import Structure
-from stanmake.models.formula.terms import group
 
 ROWS_A_TASK = 4096
 MOST_SHARED_WEIGHTS = 100
@@ -79,7 +79,7 @@ def _parameter_data(joint: Joint) -> StanData:
     data: StanData = {"K": sizes["coefficients"], "S": sizes["scalars"], "L": sizes["latent"]}
     data |= _priors_and_bounds("coefficient", joint.coefficients)
     data |= _priors_and_bounds("scalar", joint.scalars)
-    return data | group.shared_data(joint.groups, joint.layout)
+    return data | shared_data(joint.groups, joint.layout)
 
 
 def _priors_and_bounds(name: str, parameters: Sequence[Coefficient | Scalar]) -> StanData:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from stanmake.data.nodes import BINDING, Call, Name, Node, flag, function_name, parts_of
+from stanmake.data.nodes import BINDING, Call, Node, function_name, parts_of
 from stanmake.data.parser import read_tree
 from stanmake.errors import UserError, shorten
 from stanmake.models.formula.algebra import BARS as BARS
@@ -37,17 +37,6 @@ class FormulaSyntax:
     def terms(self) -> list[Term]:
         """The right side expanded. Groups, offsets and the like are there for `claim` to take."""
         return expand(self.right)
-
-
-@dataclass(frozen=True)
-class GroupSyntax:
-    """`(terms | link_id | gr(columns, cov = matrix))`."""
-
-    terms: list[Term]
-    columns: tuple[str, ...]
-    correlated: bool
-    matrix: str | None = None
-    link_id: str | None = None
 
 
 def read_formulas(texts: Iterable[str]) -> list[FormulaSyntax]:
@@ -102,7 +91,8 @@ def _formula(node: Node) -> FormulaSyntax:
     while isinstance(left, Call) and left.function == "|" and not left.bracketed:
         left, more = left.arguments
         added = summands(more) + added
-    if isinstance(left, Call) and left.function == "cbind":
+    is_pair = len(parts_of(left)) == 2 and "trials" not in map(function_name, added)
+    if isinstance(left, Call) and left.function == "cbind" and is_pair:
         left, trials = _successes_and_trials(left)
         added.append(Call("trials", (trials,), typed=f"trials({trials})"))
     additions: dict[str, Call] = {}
@@ -139,39 +129,6 @@ def _successes_and_trials(call: Call) -> tuple[Node, Node]:
     if function_name(failures) == "-" and parts_of(failures)[1:] == (successes,):
         return successes, parts_of(failures)[0]
     return successes, Call("+", (successes, failures))
-
-
-def read_groups(bar: Call) -> list[GroupSyntax]:
-    """The groups of one term in brackets: g and g:h for (1 | g/h)."""
-    effects, grouping = bar.arguments
-    correlated, matrix, link_id = bar.function == "|", None, None
-    if isinstance(effects, Call) and effects.function == "|" and not effects.bracketed:
-        link_id, effects = str(effects.arguments[1]), effects.arguments[0]
-    if isinstance(grouping, Call) and grouping.function == "gr":
-        options = dict(grouping.named)
-        if len(grouping.arguments) != 1 or options.keys() - {"cov", "cor"}:
-            raise UserError(f"gr() supports cov = NAME and cor, not {grouping}. {OWN_PROGRAM}")
-        matrix = str(options["cov"]) if "cov" in options else None
-        correlated = correlated and ("cor" not in options or flag(options["cor"]))
-        grouping = grouping.arguments[0]
-    terms, levels = expand(effects), expand(grouping)
-    if levels[:1] != [INTERCEPT] or len(levels) < 2:
-        raise UserError(f"a group is a column, g:h or g/h, not '{shorten(str(grouping))}'.")
-    groups = [tuple(name for node in term for name in _group_columns(node)) for term in levels[1:]]
-    if matrix and sum(map(len, groups)) > 1:
-        raise UserError("gr(..., cov = ...) takes a single column.")
-    return [GroupSyntax(terms, columns, correlated, matrix, link_id) for columns in groups]
-
-
-def _group_columns(node: Node) -> list[str]:
-    if isinstance(node, Name):
-        return [node.name]
-    refuse_unsupported(node)
-    if isinstance(node, Call) and node.arguments and not node.named:
-        is_factor = node.function in ("factor", "as.factor") and len(node.arguments) == 1
-        if is_factor or node.function == "interaction":
-            return [name for part in node.arguments for name in _group_columns(part)]
-    raise UserError(f"a group is a column, g:h or g/h, not '{shorten(str(node))}'.")
 
 
 def refuse_unsupported(node: Node) -> None:

@@ -1,28 +1,32 @@
 """A group term such as (1 + x | g). Each of its columns is a block, with an effect a level."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from pathlib import Path
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from stanmake.data.levels import combine, label, recode
+from stanmake import late
 from stanmake.data.nodes import Call, Name
 from stanmake.data.nodes import Node as Tree
 from stanmake.data.table import Table
-from stanmake.errors import UserError, suggest
+from stanmake.errors import UserError
 from stanmake.files import seed_for
-from stanmake.models.base import Draws, Node, PriorRow, StanData, Variable
-from stanmake.models.formula import correlations
+from stanmake.models.base import CELLS_AT_ONCE, Draws, Grouping, Node, PriorRow, Variable
+from stanmake.models.formula.covariance import Covariance
 from stanmake.models.formula.design import Design
-from stanmake.models.formula.matrices import covariance_root
-from stanmake.models.formula.parameters import Layout, Parts, Scalar
-from stanmake.models.formula.priors import Prior, rounded
+from stanmake.models.formula.group_priors import sd_scalars
+from stanmake.models.formula.group_syntax import GroupSyntax, read_groups
+from stanmake.models.formula.linking import shared_covariances
+from stanmake.models.formula.matrices import covariance_root, matrix_file
+from stanmake.models.formula.membership import Membership
+from stanmake.models.formula.parameters import Parts, Scalar
+from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.response import Rows
-from stanmake.models.formula.syntax import BARS, OWN_PROGRAM, GroupSyntax, read_groups
+from stanmake.models.formula.syntax import BARS
 from stanmake.models.formula.terms.base import (
     Context,
     Description,
@@ -33,25 +37,28 @@ from stanmake.models.formula.terms.base import (
     prefix_of,
 )
 
-MOST_LEVELS = 50_000
 MOST_COLUMNS = 30
-UNIFORM_CORRELATION = Prior("lkj", (1,))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Group(Term):
-    """Its scalars are the blocks' sds. Its effects lie block after block."""
+    """Its effects lie block after block. Its scalars are the blocks' sds, one for each stratum.
+
+    Its rows have a slot for each block; in mm(), for each block of one member after another.
+    """
 
     kind = "group"
     functions = BARS
     position = 2
     explains = False
 
-    columns: tuple[str, ...]
-    levels: list[str]
+    membership: Membership
     design: Design
-    correlated: bool
-    cor_prior: Prior = UNIFORM_CORRELATION
+    joint: Covariance
+    # Terms of one group that have the same id share their covariance.
+    link_id: str | None = None
+    # Each row is a level of its own, unrelated to the others.
+    is_row_effect: bool = False
     # For related levels: the matrix's name, its Cholesky factor, and the mean of its diagonal.
     matrix: str | None = None
     root: np.ndarray | None = None
@@ -59,9 +66,12 @@ class Group(Term):
 
     @classmethod
     def reads(cls, call: Call) -> list[Tree]:
-        groups = read_groups(call)
-        slopes = [node for group in groups for product in group.terms for node in product]
-        return [*slopes, *(Name(column) for group in groups for column in group.columns)]
+        trees = []
+        for group in read_groups(call):
+            trees += [node for product in group.terms for node in product]
+            trees += [Name(column) for column in (*group.columns, group.by) if column]
+            trees += group.weights
+        return trees
 
     @classmethod
     def learn(cls, calls: list[Call], context: Context) -> list[Learnt]:
@@ -70,89 +80,141 @@ class Group(Term):
         # Coarser groups first, since the sampler's geometry sets a nested group given its parent.
         return [*sorted(found, key=lambda learnt: len(learnt[0].levels))]
 
+    @classmethod
+    def join(cls, learnt: list[Learnt], book: PriorBook) -> list[Learnt]:
+        terms = [term for term, _ in learnt if isinstance(term, cls) and term.link_id]
+        shared = shared_covariances([(t.link_id or "", t.joint, t.matrix) for t in terms], book)
+        changed = {term.key: replace(term, joint=shared[term.key]) for term in terms}
+        return [(changed.get(term.key, term), rows) for term, rows in learnt]
+
     @property
     def name(self) -> str:
-        return ":".join(self.columns)
+        return self.membership.name
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.membership.columns
+
+    @property
+    def levels(self) -> list[str]:
+        return self.membership.levels
 
     @property
     def blocks(self) -> list[str]:
-        return [prefix_of(self.target) + column.name for column in self.design.columns]
+        return self.joint.members[self.key]
+
+    @property
+    def stratum_spans(self) -> list[slice]:
+        """Of its levels."""
+        ends = accumulate(self.membership.stratum_sizes, initial=0)
+        return [slice(start, stop) for start, stop in pairwise(ends)]
 
     @property
     def slot_count(self) -> int:
-        return len(self.blocks)
+        return len(self.blocks) * self.membership.width
 
     @property
     def is_plain(self) -> bool:
-        return True
+        """Whether each row has one level, and all levels the same covariance."""
+        return not (self.membership.is_multiple or self.membership.by)
 
     @property
-    def pairs(self) -> list[tuple[int, int]]:
-        return correlations.pairs(len(self.design.columns)) if self.correlated else []
+    def holds_correlations(self) -> bool:
+        return self.key == self.joint.owner and bool(self.joint.pairs)
 
     def names(self, kind: str) -> list[str]:
         """The names of its sds or of its blocks of effects."""
-        start = f"{kind}_{self.name}"
-        return [start if block == "Intercept" else f"{start}_{block}" for block in self.blocks]
+        start, strata = f"{kind}_{self.name}", self.joint.strata if kind == "sd" else ("",)
+        ends = (block + stratum for block in self.blocks for stratum in strata)
+        return [start if end == "Intercept" else f"{start}_{end}" for end in ends]
 
     def cor_names(self) -> list[str]:
-        blocks = self.blocks
-        return [f"cor_{self.name}_{blocks[k]}_{blocks[m]}" for m, k in self.pairs]
-
-    @property
-    def lkj_shape(self) -> float:
-        return 1.0 if self.cor_prior.is_flat else self.cor_prior.arguments[0]
+        return self.joint.names() if self.holds_correlations else []
 
     def cor_shapes(self) -> list[float]:
-        return correlations.beta_shapes(len(self.blocks), self.lkj_shape) if self.pairs else []
-
-    def _cor_root(self, own: Draws) -> np.ndarray:
-        return correlations.root(len(self.design.columns), own["partial_cor"])
-
-    def covariance_root(self, own: Draws) -> np.ndarray:
-        """For one level drawn at random, as blocks by blocks by draws."""
-        return np.sqrt(self.level_variance) * own["scalars"][:, None] * self._cor_root(own)
+        return self.joint.beta_shapes() if self.holds_correlations else []
 
     def effects(self, own: Draws) -> np.ndarray:
         """Blocks by levels by draws."""
-        return own["effects"].reshape(len(self.design.columns), len(self.levels), -1)
+        return own["effects"].reshape(len(self.blocks), len(self.levels), -1)
 
     def sizes(self) -> dict[str, int]:
         effects = len(self.blocks) * len(self.levels)
-        return super().sizes() | {"partial_cor": len(self.pairs), "effects": effects}
+        return super().sizes() | {"partial_cor": len(self.cor_names()), "effects": effects}
 
     def variables(self, own: Draws) -> list[Variable]:
-        found, root = super().variables(own), self._cor_root(own)
-        for name, (m, k) in zip(self.cor_names(), self.pairs, strict=True):
-            found.append(Variable(name, (root[m] * root[k]).sum(axis=0), role="correlation"))
+        found = super().variables(own)
+        if self.holds_correlations:
+            found += self.joint.variables(own["partial_cor"])
         for name, effects in zip(self.names("r"), self.effects(own), strict=True):
             found.append(Variable(name, effects, {self.name: self.levels}, "effect"))
         return found
 
     def prior_rows(self) -> list[PriorRow]:
-        cors = [self.cor_prior.row(name, "the correlation matrix") for name in self.cor_names()]
-        return super().prior_rows() + cors
+        return super().prior_rows() + (self.joint.prior_rows() if self.holds_correlations else [])
 
     def log_prior(self, own: Draws) -> np.ndarray | float:
         log_determinant = np.log1p(-(own["partial_cor"] ** 2)).sum(axis=0)
-        return super().log_prior(own) + (self.lkj_shape - 1) * log_determinant
+        return super().log_prior(own) + (self.joint.lkj_shape - 1) * log_determinant
 
     def prior_draws(self, count: int, rng: np.random.Generator) -> Draws:
+        """With standard effects, which `prior_given` scales and correlates."""
         shapes = np.reshape(self.cor_shapes(), (-1, 1))
         own = super().prior_draws(count, rng)
         own["partial_cor"] = 2 * rng.beta(shapes, shapes, (len(shapes), count)) - 1
         standard = rng.standard_normal((len(self.blocks), len(self.levels), count))
         if self.root is not None:
             standard = self.root @ standard
-        mixed = np.einsum("mks,kjs->mjs", self._cor_root(own), standard)
-        return own | {"effects": (own["scalars"][:, None] * mixed).reshape(-1, count)}
+        return own | {"effects": standard.reshape(-1, count)}
+
+    def prior_given(self, parts: Parts, rng: np.random.Generator) -> Draws:
+        roots = self.joint.root(parts)[:, self.joint.span(self.key)]
+        mixed = [
+            np.einsum("mks,kjs->mjs", root, self.joint.effects(parts, levels))
+            for root, levels in zip(roots, self.stratum_spans, strict=True)
+        ]
+        return parts[self.key] | {"effects": np.hstack(mixed).reshape(-1, roots.shape[-1])}
+
+    def effect_density(self, parts: Parts) -> np.ndarray:
+        """Of all the effects that share its covariance, up to a constant."""
+        roots = np.moveaxis(self.joint.root(parts), -1, 1)
+        total = np.zeros(roots.shape[1])
+        size = max(1, 8 * CELLS_AT_ONCE // (len(self.joint.blocks) * len(self.levels)))
+        for root, levels in zip(roots, self.stratum_spans, strict=True):
+            total -= (levels.stop - levels.start) * np.log(np.einsum("skk->sk", root)).sum(axis=1)
+            for some in (slice(start, start + size) for start in range(0, len(total), size)):
+                few = {k: {"effects": parts[k]["effects"][:, some]} for k in self.joint.members}
+                unrelated = self.joint.effects(few, levels)
+                if self.root is not None:
+                    solve = late.module("scipy.linalg").solve_triangular
+                    unrelated = np.array([solve(self.root, one, lower=True) for one in unrelated])
+                standard = np.linalg.pinv(root[some], rcond=0) @ np.moveaxis(unrelated, -1, 0)
+                total[some] -= np.square(standard).sum(axis=(1, 2)) / 2
+        return total
 
     def contribution(self, rows: Rows, parts: Parts) -> np.ndarray:
         return _shift(parts[self.key]["effects"], rows["level"], rows["slope"])
 
+    def _roots(self, parts: Parts) -> np.ndarray:
+        """For one level drawn at random: strata by its blocks by all that it is linked with."""
+        return np.sqrt(self.level_variance) * self.joint.root(parts)[:, self.joint.span(self.key)]
+
+    def component(self, rows: Rows, shares: np.ndarray, parts: Parts) -> tuple[str, np.ndarray]:
+        slopes = rows["slope"].reshape(len(shares), self.membership.width, -1)
+        strata = self.membership.strata_of_levels(rows["level"][:, 0])
+        total = np.zeros(())
+        for stratum, root in enumerate(self._roots(parts)):
+            weighted = slopes * np.where(strata == stratum, shares, 0)[:, None, None]
+            products = np.tensordot(weighted, slopes, ((0, 1), (0, 1)))
+            total = total + np.einsum("mn,mks,nks->s", products, root, root)
+        return self.name, total
+
     @property
     def has_leeway(self) -> bool:
-        return self.root is None or len(self.blocks) == 1
+        # Each of two linked terms given the other would make no joint distribution.
+        if self.membership.is_multiple or self.key != self.joint.owner:
+            return False
+        return self.root is None or len(self.joint.blocks) == 1
 
     @property
     def has_related_levels(self) -> bool:
@@ -165,84 +227,121 @@ class Group(Term):
         return inverse.T @ inverse
 
     def leeway(self, rows: Rows, parts: Parts) -> tuple[np.ndarray, np.ndarray]:
-        own = parts[self.key]
-        if self.root is None:
-            loadings = np.einsum("rm,mks->krs", rows["slope"], self.covariance_root(own))
-            return self.contribution(rows, parts), loadings
-        # A related level is normal given all the others.
-        levels, index = np.unique(rows["level"][:, 0], return_inverse=True)
-        sharpness = self._precision[levels, levels][index, None]
-        excess = (self._precision[levels] @ own["effects"])[index] / sharpness
-        return rows["slope"] * excess, (rows["slope"] * own["scalars"] / np.sqrt(sharpness))[None]
+        own, slopes, level = parts[self.key], rows["slope"], rows["level"][:, 0]
+        if self.root is not None:
+            # A related level is normal given all the others.
+            levels, index = np.unique(level, return_inverse=True)
+            sharpness = self._precision[levels, levels][index, None]
+            excess = (self._precision[levels] @ own["effects"])[index] / sharpness
+            return slopes * excess, (slopes * own["scalars"] / np.sqrt(sharpness))[None]
+        strata = self.membership.strata_of_levels(level)
+        if len(self.joint.members) == 1:
+            return self.contribution(rows, parts), _loadings(slopes, strata, self._roots(parts))
+        weights, roots = self.joint.given_others(self.key, parts)
+        excess = (_loadings(slopes, strata, weights) * self.joint.effects(parts, level)).sum(axis=0)
+        return excess, _loadings(slopes, strata, roots)
 
     def predict(self, table: Table, parts: Parts, choice: GroupChoice) -> np.ndarray | float:
-        own, groups = parts[self.key], choice.of(self.name)
+        groups, membership = choice.of(self.name), self.membership
         if groups not in ("observed", "new"):
             return 0.0
-        index, labels = np.zeros(len(table), dtype=int), [""]
-        if groups == "observed" or all(map(choice.members.has, self.columns)):
-            index, labels = _levels(choice.members, self.columns)
         if groups == "observed":
-            index = recode(np.array(labels, dtype=object), self.levels, self.name)[index]
-            effects, count = own["effects"], len(self.levels)
+            index = membership.observed(choice.members)
+            effects = parts[self.key]["effects"]
         else:
-            effects, count = self._new_effects(labels, own, choice.seed), len(labels)
-        slopes = self.design.matrix(table)
-        return _shift(effects, _positions(index, count, slopes), slopes)
+            index, labels = membership.unseen(choice.members)
+            index = index + len(labels) * membership.strata_of_rows(table)[:, None]
+            effects = self._new_effects(labels, parts, choice.seed)
+        slots = self.slots(table, index, len(effects) // len(self.blocks))
+        return _shift(effects, slots["level"], slots["slope"])
 
-    def _new_effects(self, labels: list[str], own: Draws, seed: int) -> np.ndarray:
-        root = self.covariance_root(own)
-        generators = (np.random.default_rng(seed_for(seed, self.key, name)) for name in labels)
-        standard = np.array([rng.standard_normal(root.shape[1:]) for rng in generators])
-        return np.einsum("mks,jks->mjs", root, standard).reshape(-1, root.shape[-1])
+    def slots(self, table: Table, index: np.ndarray, level_count: int) -> Rows:
+        """Its arrays, for rows whose levels are at `index` among so many."""
+        slopes = self.membership.weighed(self.design.matrix(table), index, table)
+        positions = index[:, :, None] + level_count * np.arange(len(self.blocks))
+        shape = len(table), self.slot_count
+        return {"level": positions.reshape(shape), "slope": slopes.reshape(shape)}
+
+    def _new_effects(self, labels: list[str], parts: Parts, seed: int) -> np.ndarray:
+        """For each block, stratum and label. Linked terms draw the same standard effects."""
+        roots, owner = self._roots(parts), self.joint.owner
+        generators = (np.random.default_rng(seed_for(seed, owner, name)) for name in labels)
+        standard = np.array([rng.standard_normal(roots.shape[2:]) for rng in generators])
+        return np.einsum("gmks,jks->mgjs", roots, standard).reshape(-1, roots.shape[-1])
 
     def variance(self, table: Table, parts: Parts, choice: GroupChoice) -> np.ndarray | None:
         if choice.of(self.name) != "averaged":
             return None
-        slopes, root = self.design.matrix(table), self.covariance_root(parts[self.key])
-        loadings = np.einsum("rm,mks->krs", slopes, root)
+        loadings = self._new_loadings(table, parts, choice)
         return np.einsum("krs,krs->rs", loadings, loadings)
+
+    def covariance(
+        self, other: Term, table: Table, parts: Parts, choice: GroupChoice
+    ) -> np.ndarray | None:
+        if other.key not in self.joint.members or choice.of(self.name) != "averaged":
+            return None
+        assert isinstance(other, Group)
+        loadings = (term._new_loadings(table, parts, choice) for term in (self, other))
+        return np.einsum("krs,krs->rs", *loadings)
+
+    def _new_loadings(self, table: Table, parts: Parts, choice: GroupChoice) -> np.ndarray:
+        """Loadings on the standard effects of new levels, as those by rows by draws."""
+        membership, roots = self.membership, self._roots(parts)
+        index = membership.unseen(choice.members)[0]
+        slopes = membership.weighed(self.design.matrix(table), index, table)
+        strata = membership.strata_of_rows(table)
+        return np.concatenate([_loadings(own, strata, roots) for own in slopes.swapaxes(0, 1)])
 
     def products(self) -> list[Product]:
         return [column.variables for column in self.design.columns]
 
+    def held_columns(self) -> list[str]:
+        return [name for weight in self.membership.weights for name in weight.columns]
+
+    def held_labels(self) -> list[str]:
+        return [self.membership.by] if self.membership.by else []
+
+    def grouping(self) -> Grouping:
+        is_multiple = self.membership.is_multiple
+        return Grouping(
+            self.name, self.columns, tuple(self.levels), self.is_row_effect, is_multiple
+        )
+
     def describe(self, replaced: Mapping[str, str]) -> Description:
-        right = f"normal(0, {', '.join(self.names('sd'))})"
-        if self.pairs:
-            right = f"multivariate {right}, correlated by {', '.join(self.cor_names())}"
-        if self.matrix:
-            right += f", with levels related by {self.matrix}"
-        description = Description(equations=[(", ".join(self.names("r")), "~", right)])
-        cor = [f"cor_{self.name}"] if self.pairs else []
-        for name, sd, column in zip(
-            self.names("r"), self.scalars, self.design.columns, strict=True
-        ):
-            times = f" × {column.name}" if column.variables else ""
-            description.summands.append(f"{name}[{self.name}]{times}")
-            description.nodes += [Node(n, stochastic=True, known=False) for n in (*cor, sd.name)]
-            description.add_parent(name, sd.name, *cor)
+        description, membership = Description(), self.membership
+        if self.key == self.joint.owner:
+            description.equations.append(self.joint.equation(membership.by, self.matrix))
+        cor = [f"cor_{self.name}"] if self.joint.pairs else []
+        effects = zip(self.names("r"), self.design.columns, strict=True)
+        for name, column in effects:
+            times, sd = f" × {column.name}" if column.variables else "", f"sd{name[1:]}"
+            description.summands.append(membership.spelled(name) + times)
+            description.nodes += [Node(n, stochastic=True, known=False) for n in (*cor, sd)]
+            description.add_parent(name, sd, *cor)
         slopes = [name for variable in self.design.variables for name in variable.columns]
-        description.add_columns([*self.columns, *slopes])
+        description.add_columns([*self.columns, *slopes, *self.held_columns(), *self.held_labels()])
         return description
 
     def saved(self) -> dict[str, Any]:
-        return {
-            "columns": list(self.columns),
-            "levels": self.levels,
+        return self.membership.saved() | {
             "design": self.design.to_json(),
-            "correlated": self.correlated,
+            "members": list(map(list, self.joint.members.items())),
+            "correlated": self.joint.correlated,
             "level_variance": self.level_variance,
         }
 
     @classmethod
     def restore(cls, key: str, target: str, saved: dict[str, Any]) -> Self:
+        membership, design = Membership.restore(saved), Design.from_json(saved["design"])
+        # The first release linked no terms.
+        members = dict(saved.get("members", [(key, _blocks(design, target))]))
+        joint = Covariance(membership.name, members, saved["correlated"], membership.stratum_names)
         term = cls(
             key=key,
             target=target,
-            columns=tuple(saved["columns"]),
-            levels=saved["levels"],
-            design=Design.from_json(saved["design"]),
-            correlated=saved["correlated"],
+            membership=membership,
+            design=design,
+            joint=joint,
             level_variance=saved["level_variance"],
         )
         return replace(term, scalars=tuple(map(Scalar, term.names("sd"))))
@@ -250,36 +349,22 @@ class Group(Term):
     def from_reported(self, reported: Draws) -> Draws:
         own = super().from_reported(reported)
         own["effects"] = np.concatenate([reported[name] for name in self.names("r")])
-        if self.pairs:
-            cors = np.array([reported[name] for name in self.cor_names()])
-            own["partial_cor"] = correlations.partials(len(self.blocks), cors)
+        if self.holds_correlations:
+            own["partial_cor"] = self.joint.partials(reported)
         return own
 
 
-def shared_data(groups: Sequence[Group], layout: Layout) -> StanData:
-    """The inputs of groups.stan that need no pilot fit."""
-    blocks = [(term, column) for term in groups for column in range(len(term.blocks))]
-    return {
-        "B": len(blocks),
-        "R": layout.sizes["effects"],
-        "C": layout.sizes["partial_cor"],
-        "cor_shape": [shape for term in groups for shape in term.cor_shapes()],
-        "block_start": [layout.start(t.key, "effects") + k * len(t.levels) + 1 for t, k in blocks],
-        "block_size": [len(term.levels) for term, _ in blocks],
-        "block_sd": [layout.start(term.key, "scalars") + k + 1 for term, k in blocks],
-        "block_earlier": [k if term.correlated else 0 for term, k in blocks],
-    }
+def _blocks(design: Design, target: str) -> list[str]:
+    return [prefix_of(target) + column.name for column in design.columns]
 
 
-def _levels(table: Table, columns: Sequence[str]) -> tuple[np.ndarray, list[str]]:
-    """Each row's position among the table's own levels, and their labels."""
-    values = [table.values(column, as_labels=True) for column in columns]
-    index, first = combine(values)
-    return index, [":".join(label(column[row]) for column in values) for row in first]
-
-
-def _positions(index: np.ndarray, level_count: int, slopes: np.ndarray) -> np.ndarray:
-    return index[:, None] + level_count * np.arange(slopes.shape[1])
+def _loadings(slopes: np.ndarray, strata: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    """Each row's slopes times its own stratum's matrix, as columns by rows by draws."""
+    loadings = (
+        np.einsum("rm,mks->krs", np.where(strata[:, None] == stratum, slopes, 0), root)
+        for stratum, root in enumerate(roots)
+    )
+    return reduce(operator.iadd, loadings)
 
 
 def _shift(effects: np.ndarray, positions: np.ndarray, slopes: np.ndarray) -> np.ndarray:
@@ -291,66 +376,36 @@ def _shift(effects: np.ndarray, positions: np.ndarray, slopes: np.ndarray) -> np
 
 
 def _learn(syntax: GroupSyntax, key: str, context: Context) -> tuple[Group, Rows]:
-    if syntax.link_id:
-        raise UserError(
-            f"effects correlated across formulas (|ID|) are not supported. {OWN_PROGRAM}"
-        )
-    index, levels = _levels(context.table, syntax.columns)
-    name = ":".join(syntax.columns)
-    if not 2 <= len(levels) <= MOST_LEVELS:
-        raise UserError(
-            f"a group needs 2 to {MOST_LEVELS:,} levels, and {name} has {len(levels):,}."
-        )
+    # Responses share their levels, whichever rows each has.
+    named = [context.table.find(column) for column in (*syntax.columns, syntax.by) if column]
+    known = context.every_row.take(context.every_row.frame[named].notna().all(axis=1).to_numpy())
+    membership = Membership.learn(syntax, known, context.whole, context.settings)
+    index = membership.observed(context.table)
+    name, levels = membership.name, membership.levels
     design = context.design(syntax.terms, f"sd_{name}_")
     if not 1 <= len(design.columns) <= MOST_COLUMNS:
         raise UserError(f"(... | {name}) needs 1 to {MOST_COLUMNS} columns.")
-    root = _root(syntax.matrix, levels, name, context.matrices) if syntax.matrix else None
+    root = None
+    if syntax.matrix:
+        root = covariance_root(matrix_file(syntax.matrix, context.matrices), levels, name)
+    members = {key: _blocks(design, context.target)}
+    joint = Covariance(name, members, syntax.correlated, membership.stratum_names)
     term = Group(
         key=key,
         target=context.target,
-        columns=syntax.columns,
-        levels=levels,
+        membership=membership,
         design=design,
-        correlated=syntax.correlated,
+        joint=joint if syntax.link_id else joint.with_prior(context.book),
+        link_id=syntax.link_id,
+        is_row_effect=root is None and len(np.unique(index)) == index.size,
         matrix=syntax.matrix,
         root=root,
         level_variance=1.0 if root is None else float(np.sum(root**2) / len(root)),
     )
-    slopes = design.matrix(context.table)
-    rows = {"level": _positions(index, len(levels), slopes), "slope": slopes}
-    return _with_priors(term, slopes, context), rows
-
-
-def _root(matrix: str, levels: list[str], name: str, matrices: Mapping[str, str]) -> np.ndarray:
-    if matrix not in matrices:
-        hint = suggest(matrix, matrices) if matrices else "Add matrices: {NAME: FILE}."
-        raise UserError(f"the study has no matrix '{matrix}'. {hint}")
-    return covariance_root(Path(matrices[matrix]), levels, name)
-
-
-def _with_priors(term: Group, slopes: np.ndarray, context: Context) -> Group:
-    spreads = slopes.std(axis=0)
-    varies = spreads > 0
-    # An intercept at zero varies the more between groups, the farther zero is from the data.
-    reach = np.sqrt(1 + np.sum((slopes.mean(axis=0)[varies] / spreads[varies]) ** 2))
-    unit = context.scale.unit
-    if not context.products:
-        # With no coefficient to carry the response's level, the effects have to.
-        unit = float(np.hypot(unit, context.scale.location))
-    typical = unit * np.where(varies, 1 / np.where(varies, spreads, 1), reach)
-    typical /= np.sqrt(term.level_variance)
-    sds = []
-    for name, block, sd in zip(term.names("sd"), term.blocks, typical, strict=True):
-        keys = [name, f"{name}_Intercept"] if block == "Intercept" else [name]
-        prior = context.book.choose(
-            rounded("student_t", 3, 0, 2.5 * sd), "log", keys, classes=["sd"]
-        )
-        sds.append(Scalar(name, "log", prior, sd))
-    cor_prior = UNIFORM_CORRELATION
-    if term.pairs:
-        keys = [*term.cor_names(), f"cor_{term.name}"]
-        cor_prior = context.book.choose(cor_prior, "correlation", keys, classes=["cor"])
-    return replace(term, scalars=tuple(sds), cor_prior=cor_prior)
+    rows = term.slots(context.table, index, len(levels))
+    size = term.level_variance**0.5 * membership.typical_weight(context.table)
+    sds = sd_scalars(term.names("sd"), joint, design.matrix(context.table), size, context)
+    return replace(term, scalars=sds), rows
 
 
 KINDS = [Group]

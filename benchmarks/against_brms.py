@@ -38,7 +38,7 @@ def stanmake(kind: Kind, bench: Bench) -> tuple[Timing, str]:
     write_study(folder, {"data": "simulated.csv", "models": {"main": kind.model}})
     timing = bench.stanmake(folder, PARAMETERS, DIAGNOSTICS, cache="compiled")
     found = pd.read_csv(folder / DIAGNOSTICS).iloc[0]
-    remedies = "" if pd.isna(found["remedies"]) else ", after remedies"
+    remedies = "" if pd.isna(found["remedy"]) else ", after remedies"
     return timing, found["verdict"] + remedies
 
 

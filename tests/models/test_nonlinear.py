@@ -56,14 +56,18 @@ def test_predictions_follow_the_curve_and_outlast_saving(project):
     np.testing.assert_allclose(model.log_lik(draws, np.arange(40)), density)
 
 
-def test_the_average_over_groups_is_taken_through_the_curve(project):
-    priors = {"a_Intercept": "normal(0, 1)", "sd": "uniform(0.2, 1.5)"}
-    model = project.data(DATA).model(curve("y ~ x * exp(a)", "a ~ (1 | g)"), priors=priors)
+@pytest.mark.parametrize("of_b", ["1", "(1 | p | g)"])
+def test_the_average_over_groups_is_taken_through_the_curve(project, of_b):
+    priors = dict.fromkeys(["a_Intercept", "b_Intercept"], "normal(0, 1)")
+    formulas = "y ~ x * exp(a - b)", "a ~ (1 | p | g)", f"b ~ {of_b}"
+    model = project.data(DATA).model(curve(*formulas), priors=priors | {"sd": "uniform(0.2, 0.7)"})
     draws = model.prior_draws(20, np.random.default_rng(0))
     p = model.parameters(draws)
-    wanted = np.outer(X, np.exp(p["a_Intercept"] + p["sd_g_a_Intercept"] ** 2 / 2))
+    a, b = p["sd_g_a_Intercept"], p.get("sd_g_b_Intercept", 0)
+    variance = a**2 + b**2 - 2 * a * b * p.get("cor_g_a_Intercept_b_Intercept", 0)
+    wanted = np.outer(X, np.exp(p["a_Intercept"] - p["b_Intercept"] + variance / 2))
     found = model.predict(Table(pd.DataFrame(DATA)), draws, groups="averaged")
-    np.testing.assert_allclose(found, wanted, rtol=1e-4)
+    np.testing.assert_allclose(found, wanted, rtol=1e-6)
 
 
 def test_default_priors_follow_the_units_of_the_given_ones(project):

@@ -1,10 +1,12 @@
 """The average of a prediction over normally distributed group effects."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
+from scipy import special
 
+from stanmake import late
 from stanmake.data.table import Table
 from stanmake.models.formula.parameters import Parts
 from stanmake.models.formula.structure import Etas, Predictor
@@ -18,6 +20,12 @@ Covariances = dict[frozenset[str], np.ndarray]
 TAIL = 6
 # Wider effects than this, which only a prior's tail gives, get no finer a rule.
 WIDEST = 32
+# Nested rules grow as a power of the number of targets, so past this they give way to points.
+MOST_NESTED = 2
+NODES_AN_AXIS = {2: 23, 3: 9, 4: 5}
+POINTS = 1024
+# A curve's parameter has units of its own, so its sd does not tell how fine a rule it needs.
+CURVE_WIDTH = 6
 
 
 def normal_rule(sd: float) -> tuple[np.ndarray, np.ndarray]:
@@ -54,6 +62,8 @@ def average(
     """The mean of `predicted` where each target in `sds` has normal noise."""
     if not sds:
         return predicted(etas, scalars)
+    if len(sds) > MOST_NESTED:
+        return average_by_points(predicted, etas, sds, scalars, covariances or {})
     moves, sds, covariances = _given_first(sds, covariances or {})
     largest = np.max([np.abs(move).max(axis=0) for move in moves.values()], axis=0)
     # Draws are sorted into a few rules, so that one wide draw does not slow all the rest.
@@ -70,6 +80,38 @@ def average(
             total = total + weight * average(predicted, moved, own_sds, scalars[:, chosen], left)
         totals.append(total)
     return np.concatenate(totals, axis=-1)[..., np.argsort(np.argsort(widths, kind="stable"))]
+
+
+def average_by_points(
+    predicted: Predicted, etas: Etas, sds: Etas, scalars: np.ndarray, covariances: Covariances
+) -> np.ndarray:
+    """As `average`, whatever the targets' units and number, but less exact where they are many."""
+    steps: list[Etas] = []
+    while sds:
+        moves, sds, covariances = _given_first(sds, covariances)
+        steps.append(moves)
+    total = np.zeros(())
+    for point, weight in zip(*_points(len(steps)), strict=True):
+        moved = dict(etas)
+        for node, moves in zip(point, steps, strict=True):
+            moved |= {name: moved[name] + node * move for name, move in moves.items()}
+        total = total + weight * predicted(moved, scalars)
+    return total
+
+
+def _points(dimensions: int) -> tuple[np.ndarray, np.ndarray]:
+    """Standard normal points and weights: a grid, or an even spread with exact covariances."""
+    if dimensions < 2:
+        nodes, weights = normal_rule(CURVE_WIDTH) if dimensions else (np.zeros(1), np.ones(1))
+        return nodes[:, None][:, :dimensions], weights
+    if dimensions in NODES_AN_AXIS:
+        nodes, weights = special.roots_hermitenorm(NODES_AN_AXIS[dimensions])
+        picks = np.array(list(product(range(len(nodes)), repeat=dimensions)))
+        return nodes[picks], (weights / weights.sum())[picks].prod(axis=1)
+    sobol = late.module("scipy.stats.qmc").Sobol(dimensions, rng=0)
+    half = special.ndtri(sobol.random(POINTS // 2))
+    half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half))).T
+    return np.concatenate([half, -half]), np.full(POINTS, 1 / POINTS)
 
 
 def _given_first(sds: Etas, covariances: Covariances) -> tuple[Etas, Etas, Covariances]:

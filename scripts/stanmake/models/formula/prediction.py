@@ -9,7 +9,7 @@ from stanmake.data.table import Table
 from stanmake.errors import UserError, suggest
 from stanmake.files import seed_for
 from stanmake.models.base import Draws, Groups
-from stanmake.models.formula.averaging import average
+from stanmake.models.formula.averaging import average, average_by_points, covariances_of
 from stanmake.models.formula.expected import expected
 from stanmake.models.formula.likelihood import simulate
 from stanmake.models.formula.response import Rows
@@ -23,11 +23,8 @@ def predict(
     structure: Structure, table: Table, draws: Draws, of: str, choice: GroupChoice
 ) -> np.ndarray:
     """As Model.predict describes."""
-    response, parts, nonlinear = (
-        structure.response,
-        structure.layout.split(draws),
-        structure.nonlinear,
-    )
+    response, nonlinear = structure.response, structure.nonlinear
+    parts = structure.layout.split(draws)
     further = [p.target for p in structure.predictors if not p.is_of_mean]
     parameters = list(dict.fromkeys(["mu", *(p.name for p in response.parameters), *further]))
     inner = dict(zip(nonlinear.parameters, structure.means, strict=True)) if nonlinear else {}
@@ -49,33 +46,52 @@ def predict(
     if of not in parameters:
         rows |= response.new_rows(table, to_draw=of in OBSERVATIONS)
     with np.errstate(all="ignore"):
-        if of in OBSERVATIONS:
-            rng = np.random.default_rng(seed_for(choice.seed, table.frame.index.to_numpy()))
-            for predictor in structure.predictors:
-                for term in predictor.terms:
-                    etas[predictor.target] += term.noise(table, parts, rng)
-            y = simulate(structure.family, rows, structure.values_from(rows, etas, parts), rng)
-            if of == "observation_per_trial" and "trials" in rows:
-                return y / rows["trials"][:, None]
-            return response.original(y)
-        sds = {}
+        if of not in OBSERVATIONS:
+            return _averaged(structure, table, draws, of, choice, rows, etas)
+        rng = np.random.default_rng(seed_for(choice.seed, table.frame.index.to_numpy()))
         for predictor in structure.predictors:
-            if of != "expected" and of != ("mu" if predictor.is_of_mean else predictor.target):
-                continue
-            found = (term.variance(table, parts, choice) for term in predictor.terms)
-            if not (variances := [variance for variance in found if variance is not None]):
-                continue
-            if predictor.link == "inverse":
-                raise UserError(
-                    "on the inverse link, the average over all groups is infinite. "
-                    "Use the log link, or the observed groups."
-                )
-            is_affine = of == predictor.target or _follows_mu(structure, predictor.target)
-            if is_affine and predictor.link in ("log", "logm1"):
-                etas[predictor.target] += added(variances) / 2
-            elif not (is_affine and predictor.link == "identity"):
-                sds[predictor.target] = np.sqrt(added(variances))
-        return average(partial(_predicted, structure, of, rows), etas, sds, draws["scalars"])
+            for term in predictor.terms:
+                etas[predictor.target] += term.noise(table, parts, rng)
+        y = simulate(structure.family, rows, structure.values_from(rows, etas, parts), rng)
+        if of == "observation_per_trial" and "trials" in rows:
+            return y / rows["trials"][:, None]
+        return response.original(y)
+
+
+def _averaged(
+    structure: Structure,
+    table: Table,
+    draws: Draws,
+    of: str,
+    choice: GroupChoice,
+    rows: Rows,
+    etas: Etas,
+) -> np.ndarray:
+    """Over the effects that `choice` leaves to chance, if there are any."""
+    parts = structure.layout.split(draws)
+    behind = [
+        predictor
+        for predictor in structure.predictors
+        if of in ("expected", "mu" if predictor.is_of_mean else predictor.target)
+    ]
+    sds, tied = {}, covariances_of(behind, table, parts, choice)
+    for predictor in behind:
+        found = (term.variance(table, parts, choice) for term in predictor.terms)
+        if not (variances := [variance for variance in found if variance is not None]):
+            continue
+        if predictor.link == "inverse":
+            raise UserError(
+                "on the inverse link, the average over all groups is infinite. "
+                "Use the log link, or the observed groups."
+            )
+        is_affine = of == predictor.target or _follows_mu(structure, predictor.target)
+        is_affine = is_affine and not any(predictor.target in pair for pair in tied)
+        if is_affine and predictor.link in ("log", "logm1"):
+            etas[predictor.target] += added(variances) / 2
+        elif not (is_affine and predictor.link == "identity"):
+            sds[predictor.target] = np.sqrt(added(variances))
+    mean = average_by_points if structure.nonlinear else average
+    return mean(partial(_predicted, structure, of, rows), etas, sds, draws["scalars"], tied)
 
 
 def _refuse_unknown(asked: str, choices: list[str]) -> None:

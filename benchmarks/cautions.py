@@ -26,7 +26,7 @@ from stanmake.analysis.checks import run_checks
 from stanmake.analysis.prior_checks import prior_check
 from stanmake.analysis.psis import pointwise
 from stanmake.analysis.refits import Refitter
-from stanmake.analysis.residuals.checking import residual_check
+from stanmake.analysis.residuals.checking import residual_checks
 from stanmake.analysis.results import Results
 from stanmake.analysis.scores import CrossValidation
 from stanmake.analysis.study import Study
@@ -81,7 +81,7 @@ def cautions(case: Case, rows: int, seed: int, keep: Path | None = None) -> list
         fit = sampling.fit(first_tuning(sampling.sampler), store=store, data=plan.stan_data)
         if not case.kind:
             return every_caution(study, sampling, fit, store)
-        check = residual_check(study, plan, fit.draws, pointwise(model, fit, with_loo=False))
+        (check,) = residual_checks(study, plan, fit.draws, pointwise(model, fit, with_loo=False))
     assert check
     return [(fault.kind, fault.subject) for fault in check.faults]
 

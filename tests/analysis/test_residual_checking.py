@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from stanmake.analysis.psis import pointwise
-from stanmake.analysis.residuals.checking import residual_check, residuals_table
+from stanmake.analysis.residuals.checking import residual_checks, residuals_table
 from support import line_data
 
 DATA = line_data().assign(
@@ -44,8 +44,8 @@ def test_the_tests_suit_the_response(project, formula, family, tests):
         for name, values in model.prior_draws(2001, rng).items()
     }
     fit = SimpleNamespace(draws=draws, tuning=SimpleNamespace(seed=1))
-    check = residual_check(study, study.main, draws, pointwise(model, fit, with_loo=True))
+    (check,) = residual_checks(study, study.main, draws, pointwise(model, fit, with_loo=True))
     assert {test.outcome.test for test in check.tests} == tests
     assert all(0 <= test.adjusted_p_value <= 1 for test in check.tests)
-    table = residuals_table(check)
+    table = residuals_table(study.main, [check])
     assert len(table) == model.copies.sum() and np.isfinite(table["residual"]).all()

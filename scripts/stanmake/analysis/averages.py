@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanmake.analysis import angles
 from stanmake.analysis.effect_plans import used_columns
 from stanmake.analysis.grid import own_groupings, rows_at_once
 from stanmake.analysis.support import Support
@@ -72,6 +73,7 @@ class Average:
     # From a sample of rows: what the pilot found, as pilot samples by outcomes by pilot draws.
     pilot: np.ndarray | None = None
     fault: str = ""
+    is_angle: bool = False
 
 
 def pilot_places(count: int) -> np.ndarray:
@@ -105,6 +107,7 @@ class Averager:
         self.predictors = {column.name for column in outline.columns}
         self.grouped = {name for grouping in outline.groupings for name in grouping.columns}
         self.outcomes = len(outline.outcomes) if self.parameter == "expected" else 0
+        self.is_angle = self.parameter == "expected" and angles.is_angle(outline)
         # A variant's filter can leave rows behind that it knows nothing of.
         self.weights = self.model.observations().weights * self.support.covers(self.table)
         self.marks = sum(map(self._column_marks, self.predictors), np.zeros(len(self.table), "u8"))
@@ -130,7 +133,7 @@ class Averager:
         results = [done[job] for job in exact.values()]
         results += self._from_samples(list(sampled.values())) if sampled else []
         for (number, setting), average in zip([*exact, *sampled], results, strict=True):
-            found[number][setting] = average
+            found[number][setting] = replace(average, is_angle=self.is_angle)
         return found
 
     def _blank(self, fault: str, draws: Draws | None = None) -> Average:
@@ -217,6 +220,9 @@ class Averager:
             with np.errstate(all="ignore"):
                 draws = carried(full, (setting, sample), many)
                 pilot = np.array([carried(few, (setting, rows), everything) for rows in parts])
+                if self.is_angle:
+                    draws = angles.together(draws)
+                    pilot = angles.around(pilot, draws[:, places])
                 draws += (pilot - draws[:, places]).mean(axis=(0, 2))[:, None]
                 found.append(Average(self._bounded(draws), self._bounded(pilot)))
         return found
@@ -259,7 +265,8 @@ class Averager:
         return first | second
 
     def _sums(self, jobs: list[Job], draws: Draws, own: tuple[str, ...]) -> np.ndarray:
-        sums = np.zeros((len(jobs), self.outcomes or 1, draw_count(draws)))
+        shape = len(jobs), self.outcomes or 1, draw_count(draws)
+        sums = np.zeros(shape, complex if self.is_angle else float)
         groups: Any = "averaged" if self.groups == "new" else self.groups
         for block in _blocks([len(rows) for _, rows in jobs], rows_at_once(self.model, draws)):
             pieces = [(jobs[number][0], jobs[number][1].positions[part]) for number, part in block]
@@ -268,13 +275,13 @@ class Averager:
                 unmoved = [(self._as_group(setting), positions) for setting, positions in pieces]
                 members = self._changed(unmoved, self.grouped)
             values = self.model.predict(table, draws, self.parameter, groups, own, members)
-            start = 0
+            values, start = np.exp(1j * values) if self.is_angle else values, 0
             for number, part in block:
                 weights = jobs[number][1].weights[part]
                 with np.errstate(all="ignore"):
                     sums[number] += weights @ values[..., start : start + len(weights), :]
                 start += len(weights)
-        return sums
+        return angles.together(np.angle(sums)) if self.is_angle else sums
 
     def _as_group(self, setting: Setting) -> Setting:
         """A row keeps its year's own effect, even as the trend's year is set."""

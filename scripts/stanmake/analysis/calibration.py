@@ -11,7 +11,7 @@ from stanmake.engine.chains import StanRefused
 from stanmake.engine.sampling import Sampling, first_tuning, in_parallel
 from stanmake.engine.store import Arrays, Store
 from stanmake.files import digest, seed_for
-from stanmake.models.base import thinned
+from stanmake.models.base import Model, thinned
 
 COLUMNS = ["parameter", "p_value", "verdict", "simulations", "unsound"]
 RANKED_DRAWS = 199
@@ -43,8 +43,8 @@ def calibrate(
         seed = seed_for(first.seed, "calibration", number)
         rng = np.random.default_rng(seed)
         truth = {name: values[..., [number]] for name, values in truths.items()}
-        y = model.replicate(truth, np.arange(model.rows), rng)[:, 0]
-        if not np.abs(y).max() < (LARGEST_COUNT if model.is_discrete else 1e100):
+        y = model.replicate(truth, np.arange(model.rows), rng)[..., 0]
+        if not _can_be_fitted(model, y):
             return {}
         try:
             fit = replace(sampling, model=model.with_response(y), threads=1).fit(
@@ -67,6 +67,13 @@ def calibrate(
     results = in_parallel(recalled, range(count)[share], sampling.threads)
     ranks = np.array([result["ranks"] for result in results if result]).reshape(-1, len(names))
     return Calibration(dict(zip(names, ranks.T, strict=True)), len(results) - len(ranks))
+
+
+def _can_be_fitted(model: Model, y: np.ndarray) -> bool:
+    if model.responses:
+        pairs = zip(model.responses.values(), y, strict=True)
+        return all(_can_be_fitted(part.model, own[part.rows]) for part, own in pairs)
+    return bool(np.abs(y).max() < (LARGEST_COUNT if model.is_discrete else 1e100))
 
 
 def calibration_table(calibration: Calibration) -> pd.DataFrame:

@@ -1,12 +1,11 @@
 """Effects as hypotheses name them: `ratio[care, mown, wild]`, `slope[moisture, care=mown]`."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
 
 import numpy as np
 
-from stanmake.analysis.effect_plans import Effect
 from stanmake.analysis.effects import Estimate, contrast
 from stanmake.errors import UserError, suggest
 
@@ -26,7 +25,7 @@ def name_of(effect: str, estimate: Estimate) -> str:
 def named_effects(
     text: str,
     parameters: Collection[str],
-    effects: Mapping[str, Effect],
+    effects: Collection[str],
     estimates: Callable[[str], list[Estimate]],
 ) -> dict[str, np.ndarray]:
     """The draws of each effect in an expression, as it is typed there. A parameter's name wins."""

@@ -56,9 +56,12 @@ class Effect:
                 )
 
 
-def partners(outline: Outline, column: str) -> list[str]:
-    """The columns that share a term with this one."""
-    together = (name for term in outline.interactions if column in term for name in term)
+def partners(outline: Outline, column: str, parameter: str = "expected") -> list[str]:
+    """The columns that change what this one does to a parameter."""
+    together = [name for term in outline.interactions if column in term for name in term]
+    if parameter in outline.nonlinear:
+        acting = {own.name for own in outline.columns if parameter in own.parameters}
+        together = [name for name in together if name in acting]
     return [name for name in dict.fromkeys(together) if name != column]
 
 
@@ -142,23 +145,29 @@ def default_effects(model: Model, table: Table) -> dict[str, Effect]:
             if parameter in other_parameters(outline):
                 name = f"{parameter}_{column.name}"
                 name += "_" if name in effects else ""
-                effects[name] = replace(effects[column.name], name=name, parameter=parameter)
+                own = effects[column.name]
+                splits = _splits(outline, own.of, axes, parameter)
+                effects[name] = replace(own, name=name, parameter=parameter, splits=splits)
     return effects
 
 
 def other_parameters(outline: Outline) -> list[str]:
     """The parameters with a formula, besides the mean."""
-    return list(outline.modelled)[1:]
+    return [*outline.nonlinear, *list(outline.modelled)[1:]]
 
 
 def _is_two_valued(axis: Axis, table: Table) -> bool:
     return len(axis.values) == 2 and bool(np.isin(table.values(axis.column), axis.values).all())
 
 
-def _splits(outline: Outline, of: Axis, axes: dict[str, Axis]) -> tuple[tuple[Axis, ...], ...]:
+def _splits(
+    outline: Outline, of: Axis, axes: dict[str, Axis], parameter: str = "expected"
+) -> tuple[tuple[Axis, ...], ...]:
     """Overall; by each column that interacts; and by the rest of each term of three or more."""
-    terms = [[name] for name in partners(outline, of.column)]
-    terms += [term for term in map(list, outline.interactions) if of.column in term]
+    together = partners(outline, of.column, parameter)
+    terms = [[name] for name in together]
+    shared = (term for term in outline.interactions if of.column in term)
+    terms += [[name for name in term if name in together] for term in shared]
     others = (tuple(n for n in term if n != of.column and n in axes) for term in terms)
     splits = (tuple(axes[name] for name in names) for names in dict.fromkeys([(), *others]))
     return tuple(split for split in splits if _mean_count(of, split) <= MOST_MEANS)
@@ -171,6 +180,7 @@ def _mean_count(of: Axis, split: Sequence[Axis]) -> int:
 def asked_effect(name: str, settings: EffectSettings, model: Model, table: Table) -> Effect:
     """One entry of `effects`. What it fixes of columns that this model lacks is ignored."""
     outline, parameters = model.outline, ["expected", *model.outline.modelled]
+    parameters += outline.nonlinear
     if settings.parameter not in parameters:
         hint = suggest(settings.parameter, parameters)
         raise UserError(f"'{settings.parameter}' has no formula in the model. {hint}")
@@ -201,7 +211,7 @@ def asked_effect(name: str, settings: EffectSettings, model: Model, table: Table
     return Effect(
         name,
         of,
-        (split,) if split else _splits(outline, of, free),
+        (split,) if split else _splits(outline, of, free, settings.parameter),
         fixed,
         settings.groups,
         settings.parameter,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stanmake.analysis import angles
 from stanmake.analysis.averages import Average, Averager, Setting, pilot_places
 from stanmake.analysis.effect_plans import Effect, predictor_named
 from stanmake.analysis.intervals import Interval
@@ -98,12 +99,26 @@ class Estimate:
                 return first / second
             if self.measure == "odds_ratio":
                 return first * (1 - second) / (second * (1 - first))
+            if self.averages[0].is_angle:
+                return angles.together(first - second) / self.run
             return (first - second) / self.run
 
 
 def contrast(measure: str, mean: Estimate, against: Estimate) -> Estimate:
     averages = (*mean.averages, *against.averages)
     return replace(mean, measure=measure, averages=averages, against=against.level)
+
+
+def outcome_name(response: str, level: str) -> str:
+    """What the column `outcome` holds: a response, a level, or both, as in `rating: high`."""
+    return ": ".join(filter(None, [response, level]))
+
+
+def of_response(response: str, estimates: list[Estimate]) -> list[Estimate]:
+    """Told apart from those of a fit's other responses."""
+    if not response:
+        return estimates
+    return [replace(e, outcome=outcome_name(response, e.outcome)) for e in estimates]
 
 
 def kind_of(model: Model, parameter: str) -> str:
@@ -113,7 +128,7 @@ def kind_of(model: Model, parameter: str) -> str:
         is_probability = expected.is_probability or bool(model.outline.outcomes)
         is_positive = expected.is_positive
     else:
-        link = model.outline.modelled[parameter]
+        link = model.outline.modelled.get(parameter, "identity")
         is_probability, is_positive = link in UNIT_LINKS, link in POSITIVE_LINKS
     return "probability" if is_probability else "positive" if is_positive else ""
 
@@ -235,7 +250,8 @@ def _estimates(
 
 def _contrasts(means: list[Estimate], kind: str) -> Iterator[Estimate]:
     measures = ["difference"]
-    if kind or all((mean.draws > 0).all() for mean in means if mean.is_estimable):
+    known = [mean for mean in means if mean.is_estimable]
+    if kind or all((mean.draws > 0).all() and not mean.averages[0].is_angle for mean in known):
         measures.append("ratio")
     if kind == "probability":
         measures.append("odds_ratio")
@@ -302,5 +318,6 @@ def varying_by_group(
         added = own - fit.model.predict(rows, few, "linear", "typical")
     except UserError:
         return []
-    moved = (abs(added[::2] - added[1::2]) > 1e-9 * abs(own).max()).any(axis=1)
+    moved = abs(added[..., ::2, :] - added[..., 1::2, :]) > 1e-9 * abs(own).max()
+    moved = moved.reshape(-1, *moved.shape[-2:]).any(axis=(0, 2))
     return [effect for effect, is_moved in zip(effects, moved, strict=True) if is_moved]

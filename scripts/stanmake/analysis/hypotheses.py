@@ -77,7 +77,7 @@ def fit_hypotheses(
     parameters = plan.model.named_values(draws) if plan.hypotheses else {}
     return {
         name: evaluate_hypothesis(
-            text, parameters | named_effects(text, parameters, plan.effects, estimates)
+            text, parameters | named_effects(text, parameters, plan.effect_names, estimates)
         )
         for name, text in plan.hypotheses.items()
     }

@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stanmake import late
+from stanmake.analysis.netcdf_long import append_long
 from stanmake.analysis.study import FitPlan
 from stanmake.engine.sampling import Fit
 from stanmake.files import whole
-from stanmake.models.base import draw_count
+from stanmake.models.base import Model, draw_count
+from stanmake.on_disk import OnDisk
 from stanmake.saved.contents import FORMAT, netcdf_name
 from stanmake.version import __version__
 
@@ -39,12 +42,15 @@ def write_netcdf(path: Path, plan: FitPlan, fit: Fit) -> None:
 
     variables = [variable for variable in model.variables(fit.draws) if variable.values.size]
     names = {netcdf_name(variable.name) for variable in variables}
-    posterior, coords = {}, dict[str, Any](sample)
+    posterior, long, coords = {}, {}, dict[str, Any](sample)
     for variable in variables:
         dims = [netcdf_name(axis) for axis in variable.axes]
         dims = [f"{dim}_level" if dim in names else dim for dim in dims]
         coords |= dict(zip(dims, variable.axes.values(), strict=True))
-        posterior[netcdf_name(variable.name)] = by_chain(variable.values, *dims)
+        if isinstance(variable.values, OnDisk):
+            long[netcdf_name(variable.name)] = dims, variable.values
+        else:
+            posterior[netcdf_name(variable.name)] = by_chain(variable.values, *dims)
     statistics = {
         name: by_chain(fit.statistics[key].astype(kind)) for key, (name, kind) in STATISTICS.items()
     }
@@ -62,13 +68,36 @@ def write_netcdf(path: Path, plan: FitPlan, fit: Fit) -> None:
         "sample_stats": xarray.Dataset(statistics, sample),
     }
     rows = np.flatnonzero(model.fitted)
-    response, index = netcdf_name(model.response_name or "y"), {"row": rows + 1}
-    response = "row_" if response == "row" else response
+    response, index = _name("_".join(model.responses) or model.response_name), {"row": rows + 1}
     if model.can.log_lik and len(rows) * count <= MOST_CELLS:
         log_lik = by_chain(model.log_lik(fit.draws, rows), "row")
         groups["log_likelihood"] = xarray.Dataset({response: log_lik}, sample | index)
-    observed = model.response_values
-    if observed is not None:
-        groups["observed_data"] = xarray.Dataset({response: ("row", observed[rows])}, index)
+    if observed := _observed(model, rows):
+        outcomes = {"outcome": list(model.outline.outcomes)}
+        has_outcomes = any(values.ndim == 2 for values in observed.values())
+        groups["observed_data"] = xarray.Dataset(
+            {_name(n): (("row", "outcome")[: v.ndim], v) for n, v in observed.items()},
+            index | (outcomes if has_outcomes else {}),
+        )
     with whole(path) as scratch:
         scratch.write_bytes(xarray.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
+        append_long(scratch, fit.chains, long)
+
+
+def _name(response: str) -> str:
+    return "row_" if response == "row" else netcdf_name(response or "y")
+
+
+def _observed(model: Model, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Each response in these rows. One of several has a gap where its part lacks the row."""
+    if not model.responses:
+        values = model.response_values
+        return {} if values is None else {model.response_name: values[rows]}
+    found = {}
+    for name, part in model.responses.items():
+        own = pd.Series(part.model.response_values, part.rows)
+        if pd.api.types.is_numeric_dtype(own):
+            found[name] = own.astype(float).reindex(rows).to_numpy()
+        else:
+            found[name] = own.reindex(rows, fill_value="").to_numpy(dtype=object)
+    return found

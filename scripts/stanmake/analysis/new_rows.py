@@ -43,8 +43,13 @@ def _is_known(grouping: Grouping, table: Table, groups: str) -> np.ndarray:
     """A gap names no group. An unknown label may be a slip, unless new groups were asked for."""
     columns = [table.values(name, as_labels=True) for name in grouping.columns]
     codes, first = combine(columns)
-    labels = [":".join(label(values[row]) for values in columns) for row in first]
     levels = set(map(str.casefold, grouping.levels))
+    cells = [[label(values[row]) for values in columns] for row in first]
+    if grouping.is_multiple:
+        # Each column names a level, and a row is told by the first that is unknown.
+        labels = [min(cell, key=lambda text: text.casefold() in levels) for cell in cells]
+    else:
+        labels = [":".join(cell) for cell in cells]
     is_known = np.array([text.casefold() in levels for text in labels])[codes]
     is_gap = table.frame[list(map(table.find, grouping.columns))].isna().any(axis=1).to_numpy()
     if groups != "new" and (unknown := ~is_known & ~is_gap).any():

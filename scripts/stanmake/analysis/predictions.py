@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
+from stanmake.analysis import angles
+from stanmake.analysis.effects import outcome_name
 from stanmake.analysis.grid import Grid, rows_at_once
 from stanmake.analysis.intervals import Interval
 from stanmake.analysis.new_rows import by_own_groups
@@ -19,6 +21,8 @@ from stanmake.models.base import Draws, Groups, Model, draw_count
 
 # The intervals of one new observation; and, for new groups, of one such group's expected value.
 VALUE_COLUMNS = [*VALUES, "new_lower", "new_upper", "group_lower", "group_upper"]
+# For a new observation of a category: each level's chance, and the levels that bound it.
+VALUE_COLUMNS += ["new_probability", "new_from", "new_to"]
 OWN_COLUMNS = {"fit", "quantity", "varies", "shown", *VALUE_COLUMNS}
 # A quantity that reads other points, as `expected - expected[1]`, needs all of them at once.
 MOST_JOINT_POINTS = 2000
@@ -45,7 +49,7 @@ def are_joint(model: Model, quantities: dict[str, str]) -> bool:
 
 def _predicted(model: Model, draws: Draws, table: Table, of: str, groups: Groups) -> np.ndarray:
     """Outcomes by rows by draws. A row that names an observed group gets that group's effects."""
-    count = len(expected_names(model)) if of == "expected" else 1
+    count = len(expected_names(model))
     values = np.empty((count, len(table), draw_count(draws)))
     are_new = "typical" if groups == "typical" else "new"
     for own, rows in by_own_groups(model.outline, table, are_new):
@@ -105,7 +109,7 @@ def shown_draws(fit: FitPlan, draws: Draws, most: int = 60) -> dict[str, np.ndar
         ).items():
             for point, row in zip(points.tolist(), values, strict=True):
                 found[f"{name}[{sweep.name_point(point)}]" if sweep.axes else name] = row
-    return found
+    return {outcome_name(fit.response, name): values for name, values in found.items()}
 
 
 def prediction_rows(
@@ -140,11 +144,17 @@ def _summaries(
     central = quantity_draws(model, draws, table, quantities, "averaged" if are_new else "typical")
     in_group = quantity_draws(model, draws, table, quantities, "new") if are_new else {}
     observed = {}
-    if not model.outline.outcomes:
+    kind = model.outline.expected.outcome_kind
+    if kind not in ("ordered", "unordered"):
         new = _predicted(
             model, draws, table, "observation_per_trial", "new" if are_new else "typical"
         )
+        if angles.is_angle(model.outline):
+            new = angles.around(new, angles.mean_direction(new))
         observed = _pointwise(model, quantities, new)
+    bounding = (
+        _bounding_levels(model, central, interval) if kind == "ordered" and not quantities else {}
+    )
     for name, values in central.items():
         block = summarise(values, interval)[VALUES].assign(new_lower=np.nan, new_upper=np.nan)
         with np.errstate(all="ignore"):
@@ -152,7 +162,21 @@ def _summaries(
                 block["new_lower"], block["new_upper"] = interval.bounds(observed[name], True)
             if name in in_group:
                 block["group_lower"], block["group_upper"] = interval.bounds(in_group[name])
+        if kind in ("ordered", "unordered") and not quantities:
+            block = block.assign(new_probability=block["mean"], **bounding)
         yield name, block
+
+
+def _bounding_levels(
+    model: Model, chances: dict[str, np.ndarray], interval: Interval
+) -> dict[str, np.ndarray]:
+    """The levels at which a new observation's two tails begin."""
+    at_most = np.cumsum([draws.mean(axis=-1) for draws in chances.values()], axis=0)[:-1]
+    levels, tail = np.array(model.outline.outcomes, dtype=object), (1 - interval.mass) / 2
+    return {
+        "new_from": levels[(at_most <= tail).sum(axis=0)],
+        "new_to": levels[(at_most < 1 - tail).sum(axis=0)],
+    }
 
 
 def prediction_table(study: Study, fit: FitPlan, draws: Draws) -> pd.DataFrame:

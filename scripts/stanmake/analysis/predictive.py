@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stanmake import late
+from stanmake.analysis import angles
 from stanmake.analysis.residuals.sample import MOST_OBSERVATIONS, written_out
 from stanmake.models.base import Draws, Model, Tails, row_blocks, thinned
 
@@ -34,7 +35,7 @@ class Statistic:
 
 @dataclass
 class PredictiveCheck:
-    # binary, counts, categories or continuous
+    # binary, counts, categories, continuous, angles or shares; shares have outcomes as a first axis
     kind: str
     observed: np.ndarray
     replicates: np.ndarray
@@ -68,10 +69,14 @@ def predictive_check(
     rows = _sample(rows, MOST_ROWS, rng)
     few = thinned(draws, REPLICATES if posterior else KEPT_REPLICATES)
     replicates = np.concatenate(
-        [model.replicate(few, block, rng) for block in row_blocks(rows, few)]
+        [model.replicate(few, block, rng) for block in row_blocks(rows, few)], axis=-2
     )
-    observed = everything[rows]
+    observed = everything[..., rows]
+    if observed.ndim == 2:
+        return _of_shares(observed, replicates, posterior)
     kind = "continuous"
+    if angles.is_angle(model.outline):
+        kind, observed, replicates = "angles", angles.around(observed), angles.around(replicates)
     if model.is_discrete:
         is_binary = np.isin(observed, (0, 1)).all() and np.isin(replicates, (0, 1)).all()
         kind = "binary" if is_binary else "categories" if model.categories else "counts"
@@ -88,9 +93,23 @@ def predictive_check(
             check.statistics["zeros"] = _statistic(
                 np.mean(observed == 0), np.mean(replicates == 0, 0)
             )
-    if tails:
+    if tails and tails.below.ndim == 1:
         check.pit = loo_pit(tails, _sample(rows, MOST_PIT_ROWS, rng), rng)
         check.pit_p_value = uniformity_p_value(check.pit)
+    return check
+
+
+def _of_shares(observed: np.ndarray, replicates: np.ndarray, posterior: bool) -> PredictiveCheck:
+    """Their spread is the root of the sum of the outcomes' variances."""
+    seen, simulated = (v / v.sum(axis=0).clip(1e-300) for v in (observed, replicates))
+    step = max(1, simulated.shape[-1] // KEPT_REPLICATES)
+    check = PredictiveCheck("shares", seen, simulated[..., ::step].copy(), None)
+    if posterior:
+        spread, spreads = (np.sqrt(v.var(axis=1).sum(axis=0)) for v in (seen, simulated))
+        check.statistics["spread"] = _statistic(spread, spreads)
+        if not seen.all():
+            zeros = np.mean(simulated == 0, axis=(0, 1))
+            check.statistics["zeros"] = _statistic(np.mean(seen == 0), zeros)
     return check
 
 

@@ -1,6 +1,6 @@
 """A model under its priors alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,6 +19,8 @@ DRAWS = 100
 class PriorCheck:
     check: PredictiveCheck | None
     why_skipped: str = ""
+    # With several responses, each one's own.
+    parts: dict[str, "PriorCheck"] = field(default_factory=dict)
 
 
 def draw_from_prior(sampling: Sampling, store: Store, count: int) -> Draws:
@@ -48,5 +50,11 @@ def prior_check(sampling: Sampling, store: Store) -> PriorCheck:
     except StanRefused as error:
         return PriorCheck(None, str(error).rstrip("."))
     rng = np.random.default_rng(seed_for(sampling.sampler.seed, "prior check"))
+    if responses := sampling.model.responses:
+        parts = {
+            name: PriorCheck(predictive_check(part.model, draws, rng, posterior=False))
+            for name, part in responses.items()
+        }
+        return PriorCheck(None, parts=parts)
     check = predictive_check(sampling.model, draws, rng, posterior=False)
     return PriorCheck(check, "" if check else "no single input is the response")

@@ -11,7 +11,7 @@ import pandas as pd
 from stanmake.analysis.comparison import scored_models
 from stanmake.analysis.effect_names import named_effects
 from stanmake.analysis.effect_plans import asked_effect, default_effects, used_columns
-from stanmake.analysis.effects import Estimate, estimate_effects
+from stanmake.analysis.effects import Estimate, estimate_effects, of_response
 from stanmake.analysis.folds import splits
 from stanmake.analysis.grid import Sweep, sweeps
 from stanmake.analysis.hypotheses import evaluate_hypothesis
@@ -21,7 +21,7 @@ from stanmake.analysis.residuals.covariates import check_columns
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.analysis.support import Support
 from stanmake.analysis.two_samples import samples
-from stanmake.data.table import Table
+from stanmake.data.table import Table, same_name
 from stanmake.errors import Mistakes, UserError, suggest
 from stanmake.models.base import Model, plain_key
 from stanmake.models.factory import read_model
@@ -61,6 +61,8 @@ def check_references(
 def _check_names(study: Study, text: StudyText, fits: list[FitSettings]) -> list[str]:
     """The mistakes in priors, effects and hypotheses. Each fit is given those that it can have."""
     mistakes = Mistakes()
+    for fit in study.fits.values():
+        fit.split(study.table)
     _check_priors(study, fits, mistakes)
     _plan_effects(study, text, mistakes)
     _check_hypotheses(study, text, mistakes)
@@ -101,23 +103,25 @@ def _check_priors(study: Study, fits: list[FitSettings], mistakes: Mistakes) -> 
 
 def _plan_effects(study: Study, text: StudyText, mistakes: Mistakes) -> None:
     """An entry of `effects` goes to every fit that has its columns, and one fit must."""
-    formulas = [fit for fit in study.fits.values() if fit.model.can_predict]
+    formulas = [fit for fit in study.by_response if fit.model.can_predict]
     for fit in formulas:
-        fit.support = Support.of(fit.model, study.table)
-        fit.effects = default_effects(fit.model, study.table)
+        table = study.about(fit).table
+        fit.support = Support.of(fit.model, table)
+        fit.effects = default_effects(fit.model, table)
     for name, settings in study.settings.effects.items():
         with mistakes.at(text.written.locate("effects", name)):
             if not formulas:
                 raise UserError("effects need a formula model. Use hypotheses instead.")
             errors, used = [], set[str]()
-            for fit in formulas:
+            for fit in _with_response(formulas, settings.response):
                 try:
-                    fit.effects[name] = asked_effect(name, settings, fit.model, study.table)
+                    table = study.about(fit).table
+                    fit.effects[name] = asked_effect(name, settings, fit.model, table)
                     used.update(used_columns(fit.model.outline))
                 except UserError as error:
                     errors.append(error)
                     fit.effects.pop(name, None)
-            if len(errors) == len(formulas):
+            if not used:
                 raise errors[0]
             for column in (
                 column for column in settings.at if study.table.find(column) not in used
@@ -126,14 +130,26 @@ def _plan_effects(study: Study, text: StudyText, mistakes: Mistakes) -> None:
             _refuse_if_never_estimable(study, name)
 
 
+def _with_response(fits: list[FitPlan], wanted: str | None) -> list[FitPlan]:
+    if wanted is None:
+        return fits
+    known = list(dict.fromkeys(fit.model.response_name for fit in fits))
+    if (name := same_name(wanted, known)) is None:
+        raise UserError(f"no model has the response '{wanted}'. {suggest(wanted, known)}")
+    return [fit for fit in fits if fit.model.response_name == name]
+
+
 def _trial_estimates(study: Study, fit: FitPlan, effect: str) -> list[Estimate]:
-    draws = fit.model.placeholder_draws()
-    return estimate_effects(fit, study.table, draws, [fit.effects[effect]])[effect]
+    draws, found = fit.model.placeholder_draws(), []
+    for part in (part for part in fit.by_response if effect in part.effects):
+        own = estimate_effects(part, study.about(part).table, draws, [part.effects[effect]])
+        found += of_response(part.response, own[effect])
+    return found
 
 
 def _refuse_if_never_estimable(study: Study, effect: str) -> None:
     fault = ""
-    for fit in (fit for fit in study.fits.values() if effect in fit.effects):
+    for fit in (fit for fit in study.by_response if effect in fit.effects):
         estimates = _trial_estimates(study, fit, effect)
         if any(estimate.is_estimable for estimate in estimates):
             return
@@ -159,7 +175,7 @@ def _possible_sweeps(fit: FitPlan, groups: str) -> list[Sweep]:
 
 def _check_predictions(study: Study, text: StudyText, mistakes: Mistakes) -> None:
     predict, locate = study.settings.predict, text.written.locate
-    formulas = [(f, f.model) for f in study.fits.values() if f.model.can_predict]
+    formulas = [(f, f.model) for f in study.by_response if f.model.can_predict]
     if not formulas and predict.model_fields_set:
         mistakes.add(locate("predict"), "predict needs a formula model. Use hypotheses instead.")
     before = len(mistakes.messages)
@@ -173,7 +189,7 @@ def _check_predictions(study: Study, text: StudyText, mistakes: Mistakes) -> Non
     failures: dict[str, list[UserError]] = {name: [] for name in predict.quantities}
     for fit, model in formulas:
         with mistakes.at(locate("predict", "grid") if predict.grid else locate("predict", "show")):
-            fit.sweeps = sweeps(model, text, study.table)
+            fit.sweeps = sweeps(model, text, study.about(fit).table)
             draws = model.placeholder_draws()
             if predict.grid:
                 check_rows(fit, fit.sweeps[0].table(), predict.groups)
@@ -222,7 +238,7 @@ def _check_hypotheses(study: Study, text: StudyText, mistakes: Mistakes) -> None
         for name, expression in hypotheses.items():
             try:
                 estimates = partial(_trial_estimates, study, fit)
-                effects = named_effects(expression, values, fit.effects, estimates)
+                effects = named_effects(expression, values, fit.effect_names, estimates)
                 evaluate_hypothesis(expression, values | effects)
                 fit.hypotheses[name] = expression
             except UserError as error:

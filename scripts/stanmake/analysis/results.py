@@ -23,6 +23,10 @@ from stanmake.analysis.study import FitPlan, Study
 from stanmake.analysis.two_samples import tests_table
 from stanmake.engine.sampling import Fit
 
+# The tables in which each of several responses has rows of its own.
+BY_RESPONSE = {"predictions", "means", "effects", "variance", "group_totals", "r_squared"}
+BY_RESPONSE |= {"predictive_checks", "residual_tests", "residuals"}
+
 
 @dataclass
 class Results:
@@ -38,6 +42,20 @@ class Results:
     @property
     def failed(self) -> list[str]:
         return [name for name in self.study.fits if self.fit(name).verdict == "failed"]
+
+    def about(self, part: FitPlan) -> "Results":
+        """As `Study.about`. Ask it of that fit alone."""
+        study = self.study.about(part)
+        if study is self.study:
+            return self
+
+        def read(stage: str, fit: str) -> Any:
+            found = self.read(stage, fit)
+            if found and fit == part.name and stage in ("checks", "prior"):
+                return found.parts.get(part.response, found)
+            return found
+
+        return Results(study, read, self._memo.setdefault(("part", part.name, part.response), {}))
 
     def checks(self, name: str) -> Checks:
         return self.read("checks", name)
@@ -71,7 +89,15 @@ class Results:
 
     def estimates(self, fit: str, effect: str) -> list[effects.Estimate]:
         """One effect's means, contrasts and slopes."""
-        return self._estimates(self.study.fits[fit])[effect]
+        plan = self.study.fits[fit]
+        if not plan.parts:
+            return self._estimates(plan)[effect]
+        return [
+            estimate
+            for response, part in plan.parts.items()
+            if effect in part.effects
+            for estimate in effects.of_response(response, self.about(part).estimates(fit, effect))
+        ]
 
     def hypotheses(self, fit: str) -> dict[str, Hypothesis]:
         plan, draws = self.study.fits[fit], self.fit(fit).draws
@@ -85,10 +111,9 @@ class Results:
         """A whole table; or the part of some fits, which needs no other fit to be finished."""
         if name in ("comparison", "pointwise", "tests", "calibration", "observed"):
             return self._cached(name, "", getattr(self, f"_{name}"))
-        make = getattr(self, f"_{name}")
         plans = self.study.variants if name == "sensitivity" else self.study.fits.values()
         parts = [
-            self._cached(name, fit.name, partial(make, fit)).assign(fit=fit.name)
+            self._cached(name, fit.name, partial(self._of_fit, name, fit)).assign(fit=fit.name)
             for fit in plans
             if not fits or fit.name in fits
         ]
@@ -98,6 +123,23 @@ class Results:
             values = [column for column in predictions.VALUE_COLUMNS if column in table]
             return table[["fit", "quantity", *keys, *values, "varies", "shown"]]
         return table[["fit", *table.columns.drop("fit")]]
+
+    def _of_fit(self, name: str, fit: FitPlan) -> pd.DataFrame:
+        if not fit.parts or name not in BY_RESPONSE:
+            return getattr(self, f"_{name}")(fit)
+        tables = []
+        for response, part in fit.parts.items():
+            table = self.about(part).table(name, fit.name).drop(columns="fit")
+            if name == "predictions":
+                table = table.rename(columns={"outcome": "predictor_outcome"})
+            levels = table.pop("outcome") if "outcome" in table else [""] * len(table)
+            table.insert(0, "outcome", [effects.outcome_name(response, k) for k in levels])
+            tables.append(table)
+        return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
+
+    def once[T](self, name: str, make: Callable[[], T]) -> T:
+        """For what several outputs make of the whole study, such as its findings."""
+        return self._cached(name, "", make)
 
     def _cached[T](self, name: str, fit: str, make: Callable[[], T]) -> T:
         """Jobs that want the same thing at once take turns, so that it is made only once."""
@@ -159,7 +201,12 @@ class Results:
 
     def _sensitivity(self, variant: FitPlan) -> pd.DataFrame:
         before, after = (
-            Fitted(fit, self.fit(fit.name).draws, self.hypotheses(fit.name), self._estimates(fit))
+            Fitted(
+                fit,
+                self.fit(fit.name).draws,
+                self.hypotheses(fit.name),
+                {name: self.estimates(fit.name, name) for name in fit.effect_names},
+            )
             for fit in (self.study.fits[str(variant.base)], variant)
         )
         return sensitivity_table(before, after, self._interval)
@@ -171,10 +218,10 @@ class Results:
         return check_table(self.checks(fit.name).predictive)
 
     def _residual_tests(self, fit: FitPlan) -> pd.DataFrame:
-        return checking.tests_table(self.checks(fit.name).residuals)
+        return checking.tests_table(self.checks(fit.name).residual_checks)
 
     def _residuals(self, fit: FitPlan) -> pd.DataFrame:
-        return checking.residuals_table(self.checks(fit.name).residuals)
+        return checking.residuals_table(fit, self.checks(fit.name).residual_checks)
 
     def _r_squared(self, fit: FitPlan) -> pd.DataFrame:
         draws = self.checks(fit.name).r_squared
@@ -199,7 +246,7 @@ class Results:
 
 def table_needs(study: Study) -> dict[str, tuple[str, ...]]:
     """The study's tables, and the stages that each is made from."""
-    settings, fits = study.settings, study.fits.values()
+    settings, fits = study.settings, study.by_response
     scores = ("loo", "kfold", "group")
     is_scored = bool(comparison.scored_models(study))
     has_residuals = any(fit.model.can.y_rep and fit.model.can.log_lik for fit in fits)

@@ -57,16 +57,21 @@ def _coding(plan: FitPlan) -> object:
 
 def _units(plan: FitPlan) -> object:
     """Those of the linear predictor."""
-    outline, formula = plan.model.outline, "".join(plan.settings.formula or [])
-    response = formula.partition("~")[0].partition("|")[0].split()
-    return outline.modelled.get("mu"), outline.expected.is_logged, response
+    outlines, formula = [p.model.outline for p in plan.by_response], plan.settings.formula or [""]
+    response = formula[0].partition("~")[0].partition("|")[0].split()
+    return [(own.modelled.get("mu"), own.expected.is_logged) for own in outlines], response
 
 
 def _parameters(fit: Fitted) -> Iterator[tuple[str, Quantity]]:
     model, settings = fit.plan.model, fit.plan.settings
     shared = settings.formula, _coding(fit.plan), _units(fit.plan)
+    constants = {
+        f"{name}_{part.response}" if part.response else name: part.model.family
+        for part in fit.plan.by_response
+        for name in part.model.outline.constants
+    }
     for variable in model.variables(fit.draws):
-        meaning = shared, settings.family if variable.name in model.outline.constants else ""
+        meaning = shared, constants.get(variable.name)
         for name, draws in variable.flat() if variable.role not in ("effect", "latent") else ():
             if not {name, variable.name} & set(fit.plan.unestimable):
                 has_sign = variable.role in ("slope", "other")
@@ -76,17 +81,19 @@ def _parameters(fit: Fitted) -> Iterator[tuple[str, Quantity]]:
 
 def _predictions(fit: Fitted) -> Iterator[tuple[str, Quantity]]:
     """They hold the other predictors at their base levels, and the groups at zero."""
-    outline = fit.plan.model.outline
-    bases = {column.name: column.levels[:1] for column in outline.columns}
-    meaning = bases, {grouping.name for grouping in outline.groupings}, outline.expected.statistic
-    for name, draws in shown_draws(fit.plan, fit.draws).items():
-        yield name, Quantity("prediction", draws, meaning=meaning)
+    for part in fit.plan.by_response:
+        outline = part.model.outline
+        bases = {column.name: column.levels[:1] for column in outline.columns}
+        meaning = bases, {group.name for group in outline.groupings}, outline.expected.statistic
+        for name, draws in shown_draws(part, fit.draws).items():
+            yield name, Quantity("prediction", draws, meaning=meaning)
 
 
 def _effects(fit: Fitted) -> Iterator[tuple[str, Quantity]]:
     for name, estimates in fit.effects.items():
+        is_asked = any(p.effects[name].is_asked for p in fit.plan.by_response if name in p.effects)
         for estimate in estimates:
-            is_wanted = fit.plan.effects[name].is_asked or not estimate.by
+            is_wanted = is_asked or not estimate.by
             if is_wanted and estimate.is_estimable and estimate.measure not in ("mean", *RATIOS):
                 draws = estimate.draws
                 yield name_of(name, estimate), Quantity("effect", draws, np.mean(draws > 0))

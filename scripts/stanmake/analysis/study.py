@@ -1,6 +1,8 @@
 """A study with its data read, its models built and every name in it checked."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from stanmake.analysis.effect_plans import Effect
 from stanmake.analysis.grid import Sweep
@@ -32,6 +34,48 @@ class FitPlan:
     cautions: list[Caution] = field(default_factory=list)
     unestimable: list[str] = field(default_factory=list)
     stan_data: StanData = field(default_factory=dict)
+    # With several responses, each has a plan of its own, of the same name and on the same draws.
+    parts: dict[str, "FitPlan"] = field(default_factory=dict)
+    # For such a part: its response, and its rows, by their positions and as a table.
+    response: str = ""
+    rows: np.ndarray | None = None
+    table: Table | None = None
+
+    @property
+    def by_response(self) -> list["FitPlan"]:
+        """The plans that have one response each: its parts, or else itself."""
+        return list(self.parts.values()) or [self]
+
+    @property
+    def links(self) -> set[str]:
+        return {link for part in self.by_response for link in part.model.outline.modelled.values()}
+
+    @property
+    def effect_names(self) -> list[str]:
+        return list(dict.fromkeys(name for part in self.by_response for name in part.effects))
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}: {self.response}" if self.response else self.name
+
+    def split(self, table: Table) -> None:
+        """Makes its `parts`."""
+        for response, (model, rows) in self.model.responses.items():
+            own = table if len(rows) == len(table) else table.take(rows)
+            self.parts[response] = FitPlan(
+                self.name,
+                model,
+                self.settings,
+                self.base,
+                unestimable=self.unestimable,
+                response=response,
+                rows=rows,
+                table=own,
+            )
+
+    def data_rows(self, rows: np.ndarray) -> np.ndarray:
+        """The numbers in data.csv, from 1, of its model's rows."""
+        return (rows if self.rows is None else self.rows[rows]) + 1
 
 
 @dataclass(frozen=True)
@@ -86,6 +130,20 @@ class Study:
     @property
     def variants(self) -> list[FitPlan]:
         return [fit for fit in self.fits.values() if fit.base is not None]
+
+    @property
+    def by_response(self) -> list[FitPlan]:
+        return [part for fit in self.fits.values() for part in fit.by_response]
+
+    def about(self, part: FitPlan) -> "Study":
+        """The study as one response of a fit sees it: its rows, and it in the place of that fit."""
+        if part.table is None or self.fits[part.name] is part:
+            return self
+        return replace(self, table=part.table, fits=self.fits | {part.name: part})
+
+    def part(self, fit: str, response: str | None) -> FitPlan:
+        """A fit's plan for one response; the fit's own, if it has no other."""
+        return self.fits[fit].parts.get(response or "", self.fits[fit])
 
     @property
     def title(self) -> str:

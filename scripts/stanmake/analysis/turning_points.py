@@ -44,7 +44,7 @@ def turning_points(
         return []
     along = range_axis(model, table, name)
     given = {axis.column: axis for split in effect.splits for axis in split if axis.column != name}
-    others = [other for other in partners(model.outline, name) if other not in effect.at]
+    others = [n for n in partners(model.outline, name, effect.parameter) if n not in effect.at]
     by = [given.get(other) or axis_for(model, table, other) for other in others]
     if len(along.values) < 3 or prod(len(axis.values) for axis in by) > MOST_CURVES:
         return []

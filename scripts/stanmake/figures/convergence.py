@@ -15,7 +15,8 @@ MOST_OF_EACH = 16
 def draw(results: Results) -> Sheet:
     main = results.study.main
     fit = results.fit(main.name)
-    predicted = dict(list(shown_draws(main, fit.draws).items())[: 2 * MOST_OF_EACH])
+    shown = [pair for part in main.by_response for pair in shown_draws(part, fit.draws).items()]
+    predicted = dict(shown[: 2 * MOST_OF_EACH])
     parts = [fit.convergence.dropna(), convergence(predicted, fit.chains).dropna()]
     parts = [part[part["ess_bulk"].rank(method="first") <= MOST_OF_EACH] for part in parts]
     table, total = pd.concat(parts), fit.chains * fit.tuning.draws

@@ -10,6 +10,7 @@ from stanmake.analysis.study import FitPlan
 from stanmake.data.levels import label
 from stanmake.data.table import Table, same_name
 from stanmake.figures import theme
+from stanmake.figures.catalogue.priors import part_with
 from stanmake.figures.prior_labels import quantity_label
 from stanmake.figures.sheet import Sheet
 from stanmake.files import seed_for
@@ -20,15 +21,16 @@ MOST_QUANTITIES = 4
 
 
 def draw(results: Results, parameter: str) -> Sheet:
-    study, main = results.study, results.study.main
+    study, main = results.study, part_with(results.study, parameter)
     point = _reference_point(main, at_centre="Intercept" in parameter)
-    cells = sum(len(values) for values in main.model.placeholder_draws().values())
+    cells = sum(len(values) for values in study.main.model.placeholder_draws().values())
     found = {}
     for prior, model in study.candidates[parameter].items():
         if not model.why_no_prior_draws():
             rng = np.random.default_rng(seed_for(main.settings.sampler.seed, "implied"))
             draws = model.prior_draws(min(MOST_DRAWS, max(500, MOST_CELLS // cells)), rng)
-            found[prior] = quantity_draws(model, draws, point, main.quantities)
+            own = model.responses[main.response].model if main.response else model
+            found[prior] = quantity_draws(own, draws, point, main.quantities)
     quantities = list(next(iter(found.values())))[:MOST_QUANTITIES]
     figure, axes = theme.panels(len(quantities), 2, 2.6, theme.WIDTH if len(quantities) > 1 else 5)
     limits, entries = study.settings.prior_checks.limits.implied, {}

@@ -26,21 +26,23 @@ MOST_NARROW_CELLS = 14
 
 
 def draw(results: Results, plots: tuple[Plot, ...], ncol: int | None) -> Sheet:
-    tables = [_numbers(results, plot) for plot in plots]
+    tables = [_numbers(results.about(plot.part(results.study)), plot) for plot in plots]
     sheet = Sheet(_width(plots))
     places = _places(sheet, plots, tables, ncol)
     for letter, plot, table, axes in zip(ascii_lowercase, plots, tables, places, strict=False):
+        study = results.study.about(plot.part(results.study))
         if isinstance(plot, Curves):
             alike = [t for p, t in zip(plots, tables, strict=True) if _share_y(results, plot, p)]
-            key = predictions.draw(results.study, plot, axes, table, pd.concat(alike))
+            key = predictions.draw(study, plot, axes, table, pd.concat(alike))
         else:
-            key = forest.draw(sheet, results.study, plot, axes, table)
+            key = forest.draw(sheet, study, plot, axes, table)
         _add_key(sheet, key)
         if plot.keys.title:
             axes[0].set_title("\n".join(filter(None, [plot.keys.title, axes[0].get_title("left")])))
         if len(plots) > 1:
             sheet.letters[axes[0]] = letter
         first = pd.DataFrame({"panel": letter, "fit": table.get("fit", plot.fits[0])}, table.index)
+        first = first.assign(outcome=plot.keys.response or "")
         sheet.numbers.append(first.join(table.drop(columns="fit", errors="ignore")))
     return sheet
 
@@ -61,7 +63,7 @@ def _numbers(results: Results, plot: Plot) -> pd.DataFrame:
 
 def _share_y(results: Results, plot: Curves, other: Plot) -> bool:
     def axis(own: Curves) -> tuple[object, ...]:
-        response = results.study.fits[own.fits[0]].model.response_name
+        response = own.part(results.study).model.response_name
         return response, own.y, own.is_log("y"), own.keys.ylim
 
     return isinstance(other, Curves) and axis(plot) == axis(other)

@@ -6,14 +6,18 @@ from stanmake.figures.plots.naming import fit_title
 from stanmake.figures.sheet import Sheet
 
 
-def draw(results: Results, names: tuple[str, ...]) -> Sheet:
-    figure, axes = theme.panels(2 * len(names), 2, 2.4 if len(names) < 3 else 2.15)
-    for name, left, right in zip(names, axes[::2], axes[1::2], strict=True):
-        model, check = results.study.fits[name].model, results.checks(name).predictive
+def draw(results: Results, parts: tuple[tuple[str, str], ...]) -> Sheet:
+    figure, axes = theme.panels(2 * len(parts), 2, 2.4 if len(parts) < 3 else 2.15)
+    for (name, response), left, right in zip(parts, axes[::2], axes[1::2], strict=True):
+        part = results.study.part(name, response)
+        model, check = part.model, results.about(part).checks(name).predictive
         left.set_title(fit_title(results.study, name))
         if check:
             replicates.compare(
-                left, check, results.study.label(model.response_name), model.categories
+                left,
+                check,
+                results.study.label(model.response_name),
+                model.outline.outcomes or model.categories,
             )
         else:
             theme.note(
@@ -21,6 +25,8 @@ def draw(results: Results, names: tuple[str, ...]) -> Sheet:
             )
         if check and check.pit is not None:
             replicates.uniformity(right, check.pit, "Leave-one-out PIT")
+        elif check and model.outline.outcomes:
+            theme.note(right, "Outcomes in no order have no one PIT. The residuals check each.")
         else:
             theme.note(right, "LOO-PIT needs both y_rep and log_lik")
     theme.legend(figure, replicates.key())

@@ -27,11 +27,11 @@ CURVES = 100
 MOST_QUANTITIES = 6
 
 
-def draw(results: Results, names: tuple[str, ...], x: str) -> Sheet:
+def draw(results: Results, names: tuple[str, ...], x: str, response: str) -> Sheet:
     study, found = results.study, {}
     for name in names:
         try:
-            found[name] = _curves(study, name, x)
+            found[name] = _curves(study, name, x, response)
         except UserError:
             continue  # A variant without this predictor.
     quantities = list(dict.fromkeys(q for *_, values in found.values() for q in values))
@@ -56,13 +56,24 @@ def draw(results: Results, names: tuple[str, ...], x: str) -> Sheet:
     return sheet
 
 
-def _curves(study: Study, name: str, x: str) -> tuple[FitPlan, Curves, dict[str, np.ndarray]]:
-    fit, model = study.fits.get(name, study.main), prior_sets(study)[name]
-    keys = recipe(type="predictions", x=x, colour=NONE, facet=NONE, draws=CURVES)
+def _curves(
+    study: Study, name: str, x: str, response: str
+) -> tuple[FitPlan, Curves, dict[str, np.ndarray]]:
+    fit, model = (
+        study.part(name if name in study.fits else study.main.name, response),
+        prior_sets(study)[name],
+    )
+    if fit.parts:
+        raise UserError(f"{name} has other responses.")
+    study, keys = (
+        study.about(fit),
+        recipe(type="predictions", x=x, colour=NONE, facet=NONE, draws=CURVES),
+    )
     plot = plan_curves(study, fit, keys.over(study.shared_figure_keys))
     rng = np.random.default_rng(seed_for(fit.settings.sampler.seed, "prior curves"))
     draws = model.prior_draws(CURVES, rng)
-    return fit, plot, quantity_draws(model, draws, grid_of(study, plot), fit.quantities)
+    own = model.responses[response].model if model.responses else model
+    return fit, plot, quantity_draws(own, draws, grid_of(study, plot), fit.quantities)
 
 
 def _y_axis(ax: Axes, study: Study, quantity: str, alike: list[np.ndarray]) -> None:

@@ -8,5 +8,8 @@ def quantity_label(study: Study, fit: FitPlan, quantity: str) -> str:
         return study.label(quantity)
     response = study.label(fit.model.response_name)
     if quantity != "expected":
-        return f"P({response} = {quantity[len('expected[') : -1]})"
+        outcome = quantity[len("expected[") : -1]
+        if fit.model.outline.expected.outcome_kind in ("counts", "shares"):
+            return f"Share of {study.label(outcome)}"
+        return f"P({response} = {outcome})"
     return f"{response}, expected" + (" per trial" if fit.model.outline.expected.per_trial else "")

@@ -30,8 +30,10 @@ def compare(
     ax: Axes, check: PredictiveCheck, label: str, categories: Sequence[str], prior: bool = False
 ) -> None:
     ax.set_xlabel(label)
-    if check.kind == "continuous":
+    if check.kind in ("continuous", "angles"):
         _densities(ax, check, prior)
+    elif check.kind == "shares":
+        _shares(ax, check, categories)
     elif check.kind == "binary" and check.expected is not None:
         _calibration(ax, check, check.expected)
     else:
@@ -48,6 +50,8 @@ def _densities(ax: Axes, check: PredictiveCheck, prior: bool) -> None:
     wide = np.quantile(finite, [0.05, 0.95] if prior else [0.002, 0.998])
     reach = (3 if prior else 0.3) * span
     low, high = np.clip(wide[0], low - reach, low), np.clip(wide[1], high, high + reach)
+    is_round = check.kind == "angles"
+    low, high = (-np.pi, np.pi) if is_round else (low, high)
     edges = np.linspace(low, high if high > low else low + 1, DENSITY_BINS + 1)
     spread = min(
         observed.std(),
@@ -59,7 +63,9 @@ def _densities(ax: Axes, check: PredictiveCheck, prior: bool) -> None:
         [np.histogram(v[np.isfinite(v)], edges)[0] for v in (observed, *simulated.T)], float
     )
     smooth = (
-        late.module("scipy.ndimage").gaussian_filter1d(counts, width)
+        late.module("scipy.ndimage").gaussian_filter1d(
+            counts, width, mode="wrap" if is_round else "reflect"
+        )
         / len(observed)
         / (edges[1] - edges[0])
     )
@@ -83,6 +89,15 @@ def _ranges(
     ax.vlines(x, low, high, color=theme.COLOURS[5], lw=width)
     ax.plot(x, middle, "_", color=theme.BLUE, ms=width, mew=1)
     ax.plot(x, observed, "o", color=theme.INK, ms=3)
+
+
+def _shares(ax: Axes, check: PredictiveCheck, outcomes: Sequence[str]) -> None:
+    """A low, a middling and a high row's share of each outcome."""
+    for offset, quantile in zip((-0.2, 0, 0.2), (0.1, 0.5, 0.9), strict=True):
+        seen, simulated = (np.quantile(v, quantile, 1) for v in (check.observed, check.replicates))
+        _ranges(ax, np.arange(len(seen)) + offset, seen, simulated, min(6, 25 / len(seen)))
+    theme.name_columns(ax, outcomes)
+    ax.set(xlabel="", ylabel="Share: 10th, 50th and 90th percentiles of the rows")
 
 
 def _rootogram(ax: Axes, check: PredictiveCheck, categories: Sequence[str]) -> None:

@@ -14,7 +14,7 @@ from stanmake.analysis.residuals.patterns import curve_along, spread_shape
 from stanmake.analysis.residuals.sample import written_out
 from stanmake.analysis.residuals.shapes import Levels
 from stanmake.analysis.results import Results
-from stanmake.analysis.study import Study
+from stanmake.analysis.study import FitPlan, Study
 from stanmake.figures import theme
 from stanmake.figures.sheet import Sheet
 
@@ -38,7 +38,8 @@ Panel = tuple[str, Callable[[Axes], None]]
 
 
 def draw(results: Results) -> Sheet:
-    panels = [panel for name in results.leading_models() for panel in _panels(results, name)]
+    parts = [p for name in results.leading_models() for p in results.study.fits[name].by_response]
+    panels = [panel for part in parts for panel in _panels(results.about(part), part)]
     sheet, axes = theme.panels(len(panels), 3 if len(panels) % 3 == 0 else 2, 2.3)
     for ax, (title, paint) in zip(axes, panels, strict=True):
         ax.set_title(title)
@@ -46,18 +47,19 @@ def draw(results: Results) -> Sheet:
     return sheet
 
 
-def _panels(results: Results, name: str) -> list[Panel]:
-    check, study = results.checks(name).residuals, results.study
+def _panels(results: Results, fit: FitPlan) -> list[Panel]:
+    check, study, name = results.checks(fit.name).residuals, results.study, fit.title
     if check is None:
         return [(name, partial(theme.note, text="Residuals need y_rep, log_lik and the response"))]
+    name += f", {check.outcome} against the rest" if check.outcome else ""
     fitted = Covariate(FITTED, check.fitted)
     general: dict[str, Panel] = {
-        "quantiles": (name, partial(_quantiles, check=check, rows=())),
+        "quantiles": (name, partial(_quantiles, fit=fit, check=check, rows=())),
         FITTED: (name, partial(_along, study=study, check=check, covariate=fitted, fault=None)),
     }
     own: list[Panel] = []
     for fault in check.faults:
-        own.append((f"{name}: {TITLES[fault.kind]}", _of_fault(study, check, fault)))
+        own.append((f"{name}: {TITLES[fault.kind]}", _of_fault(study, fit, check, fault)))
         if fault.test in ("outliers", "dispersion", "shape"):
             general.pop("quantiles", None)
         if fault.subject == FITTED:
@@ -65,13 +67,15 @@ def _panels(results: Results, name: str) -> list[Panel]:
     return [*own, *general.values()]
 
 
-def _of_fault(study: Study, check: ResidualCheck, fault: Outcome) -> Callable[[Axes], None]:
+def _of_fault(
+    study: Study, fit: FitPlan, check: ResidualCheck, fault: Outcome
+) -> Callable[[Axes], None]:
     if fault.test == "zeros":
         return partial(_zeros, fault=fault)
     if fault.test == "neighbours":
         return partial(_neighbours, study=study, check=check, fault=fault)
     if not fault.subject:
-        return partial(_quantiles, check=check, rows=fault.rows)
+        return partial(_quantiles, fit=fit, check=check, rows=fault.rows)
     of_levels = fault.form in ("levels", "slopes")
     among = check.against.categories if of_levels else check.against.numbers
     covariate = next(c for c in among if c.name == fault.subject)
@@ -92,7 +96,7 @@ def _label(study: Study, covariate: Covariate) -> str:
     return f"log of {label}" if covariate.is_logged else label
 
 
-def _quantiles(ax: Axes, check: ResidualCheck, rows: tuple[int, ...]) -> None:
+def _quantiles(ax: Axes, fit: FitPlan, check: ResidualCheck, rows: tuple[int, ...]) -> None:
     order, count = np.argsort(check.sample.residual), len(check.sample)
     # The ends say the most, so they are all drawn.
     ends = np.arange(min(count, MOST_POINTS // 20))
@@ -109,7 +113,7 @@ def _quantiles(ax: Axes, check: ResidualCheck, rows: tuple[int, ...]) -> None:
         side = "right" if x[k] > 0 else "left"
         offset = (-5 if x[k] > 0 else 5, 0)
         ax.annotate(
-            str(drawn[k] + 1),
+            str(fit.data_rows(drawn)[k]),
             (x[k], y[k]),
             offset,
             textcoords="offset points",

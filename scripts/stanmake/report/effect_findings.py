@@ -15,6 +15,7 @@ from stanmake.analysis.study import FitPlan
 from stanmake.analysis.turning_points import turning_points
 from stanmake.errors import counted, listing
 from stanmake.report.effect_sentences import Teller
+from stanmake.report.estimate_finding import estimate_finding, in_the_model
 from stanmake.report.finding import MOST_TOLD, Finding
 from stanmake.report.wording import (
     chance,
@@ -32,42 +33,66 @@ MOST_CURVES_READ = 30
 SLIGHT = 0.05
 
 
-def _finding(results: Results, fit: str, kind: str, subject: str, text: str) -> Finding:
-    finding = Finding(kind.capitalize(), text, kind=kind, fit=fit, subject=subject)
-    if results.fit(fit).verdict == "failed":
-        text = f"Not to be trusted, since the fit failed. {text}"
-        return replace(finding, text=text, level="failure")
-    return finding
-
-
 def _asked(finding: Finding) -> Finding:
     return replace(finding, is_asked=True)
 
 
-def _opening(results: Results, fit: FitPlan) -> list[str]:
-    return [f"in the model {fit.name}"] if len(results.study.models) > 1 else []
-
-
 def effects(results: Results) -> Iterator[Finding]:
     main = results.study.main
-    if not main.model.can_predict:
+    parts = [part for part in main.by_response if part.model.can_predict]
+    if not parts:
         yield from _parameters(results, main)
-    elif not any(column.parameters for column in main.model.outline.columns):
-        yield from _overall_mean(results, main)
-    yield from _default_effects(results, main)
+    for part in parts:
+        own = results.about(part)
+        yield from _curve_parameters(own, part)
+        if not any(column.parameters for column in part.model.outline.columns):
+            yield from _overall_mean(own, part)
+        yield from _default_effects(own, part)
     for name in results.study.settings.effects:
-        fit = next((fit for fit in results.study.fits.values() if name in fit.effects), None)
-        if fit is None:
-            text = f"The effect {name} cannot be estimated from this subset's rows."
-            yield Finding("Effect", text, kind="effect", subject=name, is_asked=True)
+        yield from _asked_effect(results, name)
+    for part in parts:
+        yield from _predictions(results.about(part), part)
+
+
+def _asked_effect(results: Results, name: str) -> Iterator[Finding]:
+    """In the first fit that has it, for each response that does."""
+    study = results.study
+    fit = next((fit for fit in study.fits.values() if name in fit.effect_names), None)
+    if fit is None:
+        text = f"The effect {name} cannot be estimated from this subset's rows."
+        yield Finding("Effect", text, kind="effect", subject=name, is_asked=True)
+        return
+    opening = in_the_model(results, fit) if fit is study.main else [f"in the model {fit.name}"]
+    for part in (part for part in fit.by_response if name in part.effects):
+        own = results.about(part)
+        reading = _reading(part, part.effects[name], own.estimates(fit.name, name))
+        text = Teller(own.study, part, _with_turns(own, part, reading)).text(opening)
+        yield _asked(estimate_finding(own, part, "effect", name, text))
+
+
+def _curve_parameters(results: Results, fit: FitPlan) -> Iterator[Finding]:
+    """Those of a non-linear formula, which are what it was written to estimate."""
+    study, draws = results.study, results.fit(fit.name).draws
+    for name in fit.model.outline.nonlinear:
+        own = [e for e in fit.effects.values() if e.parameter == name and not e.is_asked]
+        for effect in own[:MOST_TOLD]:
+            reading = _reading(fit, effect, results.estimates(fit.name, effect.name))
+            text = Teller(study, fit, reading, len(own)).text(in_the_model(results, fit))
+            yield estimate_finding(results, fit, "parameter", effect.name, text)
+        if own:
             continue
-        reading = _reading(fit, fit.effects[name], results.estimates(fit.name, name))
-        reading = _with_turns(results, fit, reading)
-        opening = _opening(results, fit) if fit is main else [f"in the model {fit.name}"]
-        text = Teller(results.study, fit, reading).text(opening)
-        yield _asked(_finding(results, fit.name, "effect", name, text))
-    yield from _predictions(results, main)
-    yield from _variance(results, main)
+        row = study.table.take(np.flatnonzero(fit.model.fitted)[:1])
+        (typical,) = fit.model.predict(row, draws, name, "typical")
+        groups = [
+            study.label(group.name)
+            for group in fit.model.outline.groupings
+            if (fit.model.predict(row, draws, name, "typical", [group.name])[0] != typical).any()
+        ]
+        opening = in_the_model(results, fit) + (
+            [f"for a typical {joined(groups)}"] if groups else []
+        )
+        text = f"{response_words(study, fit, name)} is {estimated(typical, study.interval)}"
+        yield estimate_finding(results, fit, "parameter", name, sentence(*opening, text))
 
 
 def _reading(fit: FitPlan, effect: Effect, estimates: list[Estimate]) -> Reading:
@@ -76,7 +101,7 @@ def _reading(fit: FitPlan, effect: Effect, estimates: list[Estimate]) -> Reading
     if effect.parameter == "expected":
         multiplies = outline.expected.is_logged or next(iter(outline.modelled.values())) == "log"
     else:
-        multiplies = outline.modelled[effect.parameter] == "log"
+        multiplies = outline.modelled.get(effect.parameter) == "log"
     means = (e.draws for e in estimates if e.measure == "mean" and e.is_estimable)
     measure = "ratio" if multiplies and all((m > 0).all() for m in means) else "difference"
     return max(reversed(read_effect(effect, estimates, measure)), key=lambda r: r.size)
@@ -101,7 +126,8 @@ def _for_a_typical_group(
 
 def _default_effects(results: Results, fit: FitPlan) -> Iterator[Finding]:
     """The settled ones, the largest first; then a few others, the clearest first."""
-    defaults = [effect for effect in fit.effects.values() if not effect.is_asked]
+    told_already = fit.model.outline.nonlinear
+    defaults = [e for e in fit.effects.values() if not (e.is_asked or e.parameter in told_already)]
     observed = {e.name: _reading(fit, e, results.estimates(fit.name, e.name)) for e in defaults}
     typical = _for_a_typical_group(results, fit, defaults)
     readings = list((observed | typical).values())
@@ -116,19 +142,24 @@ def _default_effects(results: Results, fit: FitPlan) -> Iterator[Finding]:
         (settled if is_settled(reading.doubt, mass, count) else unsettled).append((reading, count))
     settled.sort(key=lambda pair: (pair[0].effect.parameter != "expected", -pair[0].size))
     told = [*settled, *unsettled][:MOST_TOLD]
+    on = f" on {results.study.label(fit.response)}" if fit.response else ""
     if not settled and len(readings) > MOST_TOLD:
-        text = f"none of the {len(readings):,} effects is settled, given how many were looked at"
-        yield _finding(results, fit.name, "effect", "", sentence(*_opening(results, fit), text))
+        text = (
+            f"none of the {len(readings):,} effects{on} is settled, given how many were looked at"
+        )
+        yield estimate_finding(
+            results, fit, "effect", "", sentence(*in_the_model(results, fit), text)
+        )
         told = unsettled[:1]
     for place, (reading, count) in enumerate(told):
         teller = Teller(results.study, fit, reading, count)
-        text = teller.text(_opening(results, fit))
+        text = teller.text(in_the_model(results, fit))
         own = observed[reading.effect.name]
         if reading.effect.name in typical and own.outcome == reading.outcome:
             text += teller.among_observed_groups(own)
         if place < len(settled) and _is_slight(fit, reading):
             text += " The change is slight, though: under a twentieth of the response's spread."
-        yield _finding(results, fit.name, "effect", reading.effect.name, text)
+        yield estimate_finding(results, fit, "effect", reading.effect.name, text)
     if settled and len(readings) > len(told):
         rest = {"also settled": settled[len(told) :]}
         rest["not settled"] = unsettled[max(len(told) - len(settled), 0) :]
@@ -138,8 +169,8 @@ def _default_effects(results: Results, fit: FitPlan) -> Iterator[Finding]:
             if pairs
         )
         more = counted(len(readings) - len(told), "more effect")
-        text = f"tables/effects.csv has {more}. {' '.join(lists)}"
-        yield _finding(results, fit.name, "effect", "", text)
+        text = f"tables/effects.csv has {more}{on}. {' '.join(lists)}"
+        yield estimate_finding(results, fit, "effect", "", text)
 
 
 def _is_slight(fit: FitPlan, reading: Reading) -> bool:
@@ -166,7 +197,7 @@ def _parameters(results: Results, fit: FitPlan) -> Iterator[Finding]:
     ]
     if phrases:
         text = sentence(f"in the model {fit.name}", joined(phrases))
-        yield _finding(results, fit.name, "effect", "", text)
+        yield estimate_finding(results, fit, "effect", "", text)
 
 
 def _overall_mean(results: Results, fit: FitPlan) -> Iterator[Finding]:
@@ -176,9 +207,9 @@ def _overall_mean(results: Results, fit: FitPlan) -> Iterator[Finding]:
     draws, point = results.fit(fit.name).draws, fit.sweeps[0].table()
     values = quantity_draws(fit.model, draws, point, {})["expected"][0]
     held = [f"at the mean {study.label(column.name)}" for column in outline.columns]
-    opening = [*_opening(results, fit), *typical_groups(study, fit, []), *held]
+    opening = [*in_the_model(results, fit), *typical_groups(study, fit, []), *held]
     text = f"{response_words(study, fit)} is {estimated(values, study.interval)}"
-    yield _finding(results, fit.name, "effect", "", sentence(*opening, text))
+    yield estimate_finding(results, fit, "effect", "", sentence(*opening, text))
 
 
 def _predictions(results: Results, fit: FitPlan) -> Iterator[Finding]:
@@ -200,7 +231,10 @@ def _predictions(results: Results, fit: FitPlan) -> Iterator[Finding]:
     found = quantity_draws(
         fit.model, draws, grid.take(points), fit.quantities, "averaged" if are_new else "typical"
     )
-    opening = [*_opening(results, fit), *typical_groups(study, fit, grid.frame.columns, are_new)]
+    opening = [
+        *in_the_model(results, fit),
+        *typical_groups(study, fit, grid.frame.columns, are_new),
+    ]
     if study.new_rows is None and sweep.held:
         opening.append("with other predictors at their mean or base level")
     outcomes = fit.model.outline.outcomes or ("",)
@@ -214,39 +248,22 @@ def _predictions(results: Results, fit: FitPlan) -> Iterator[Finding]:
             for count, (row, place) in enumerate(zip(values, places, strict=True))
         ]
         text = sentence(*(opening or ["as predicted"]), f"{what} is {joined(ends)}")
-        yield _asked(_finding(results, fit.name, "prediction", name, text))
-
-
-def _variance(results: Results, fit: FitPlan) -> Iterator[Finding]:
-    study, outline, shares = results.study, fit.model.outline, results.variance_shares(fit.name)
-    groups = [g.name for g in outline.groupings if g.name in shares]
-    if not groups or not all(np.isfinite(shares[name]).all() for name in groups):
-        return
-    names = {name: study.label(name) for name in groups}
-    if shares["fixed"].any():
-        names["fixed"] = "the predictors"
-    phrases = [
-        f"{estimated(shares[name], study.interval, short=place > 0)} for {words}"
-        for place, (name, words) in enumerate(names.items())
-    ]
-    link = next(iter(outline.modelled.values()))
-    scale = "log" if outline.expected.is_logged else link
-    where = "" if scale == "identity" else f" on the {scale} scale"
-    text = f"the share of the variance{where} is {joined(phrases)}"
-    yield _finding(results, fit.name, "variance", "", sentence(*_opening(results, fit), text))
+        yield _asked(estimate_finding(results, fit, "prediction", name, text))
 
 
 def methods_sentence(results: Results) -> str:
     """How the main model's effects were worked out; empty if it has none."""
     main = results.study.main
-    if not main.effects:
+    if not main.effect_names:
         return ""
     text = (
         "Marginal means are predictions averaged over all rows, with the predictor set to each "
         "value in turn and all else as observed; contrasts and slopes were taken draw by draw."
     )
-    if any(e.is_sampled for name in main.effects for e in results.estimates(main.name, name)):
+    if any(e.is_sampled for name in main.effect_names for e in results.estimates(main.name, name)):
         text += " They were averaged over a sample of rows, and corrected against more of them."
+    if any(part.model.outline.expected.statistic == "direction" for part in main.by_response):
+        text += " Directions were averaged on the circle."
     return text
 
 
@@ -273,7 +290,7 @@ def hypotheses(results: Results) -> Iterator[Finding]:
             else:
                 text += f" (Monte Carlo error {number(row['mcse'], row['mcse'])})."
             text += f" The value of {study.label(found.what)} is {value}." if value else ""
-        yield _asked(_finding(results, row["fit"], "hypothesis", name, text))
+        yield _asked(estimate_finding(results, study.fits[row["fit"]], "hypothesis", name, text))
 
 
 def tests(results: Results) -> Iterator[Finding]:

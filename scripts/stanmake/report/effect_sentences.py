@@ -87,7 +87,8 @@ class Teller:
         return phrases
 
     def _averaged_over(self, fixed: list[str]) -> list[str]:
-        others = partners(self.fit.model.outline, self.reading.effect.of.column)
+        effect = self.reading.effect
+        others = partners(self.fit.model.outline, effect.of.column, effect.parameter)
         names = [self.study.label(name) for name in others if name not in fixed]
         return [f"averaged over {joined(names)}"] if names else []
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stanmake.analysis.results import Results
+from stanmake.analysis.study import FitPlan
 from stanmake.report.wording import chance, response_words
 
 # The table's name, its title, its caption and the rows to show.
@@ -16,9 +17,13 @@ def effect_tables(results: Results, have: Collection[str]) -> Iterator[Entry]:
     """Those of the first fit that has any."""
     if "effects" not in have:
         return
-    study = results.study
-    fit = next(fit for fit in study.fits.values() if fit.effects)
-    what = "each level's probability" if fit.model.outline.outcomes else response_words(study, fit)
+    fit = next(fit for fit in results.study.fits.values() if fit.effect_names)
+    for part in (part for part in fit.by_response if part.effects):
+        yield from _of_response(results.about(part), part)
+
+
+def _of_response(results: Results, fit: FitPlan) -> Iterator[Entry]:
+    what = response_words(results.study, fit)
     effects = _tidied(results.table("effects", fit.name))
     count = len(results.fit(fit.name).statistics["lp__"])
     effects["p_positive"] = ["" if np.isnan(p) else chance(p, count) for p in effects["p_positive"]]
@@ -26,10 +31,10 @@ def effect_tables(results: Results, have: Collection[str]) -> Iterator[Entry]:
         f"Changes in {what}: each level against another, or a slope for one unit. p_positive is "
         "the probability of a value above 0, or of a ratio above 1."
     )
-    yield "effects", f"Effects of {fit.name}", caption + _on_sampling(effects), effects
+    yield "effects", f"Effects of {fit.title}", caption + _on_sampling(effects), effects
     means = _tidied(results.table("means", fit.name))
     caption = f"Averages of {what} over all rows, with each level set in every row."
-    yield "means", f"Marginal means of {fit.name}", caption + _on_sampling(means), means
+    yield "means", f"Marginal means of {fit.title}", caption + _on_sampling(means), means
 
 
 def _tidied(table: pd.DataFrame) -> pd.DataFrame:
@@ -51,7 +56,7 @@ def _on_sampling(table: pd.DataFrame) -> str:
 
 def variance_tables(results: Results, have: Collection[str]) -> Iterator[Entry]:
     main = results.study.main
-    if main.model.outline.groupings:
+    if any(part.model.outline.groupings for part in main.by_response):
         caption = "Each group's own intercept or slope: the shared one plus the group's effect."
         yield (
             "group_totals",

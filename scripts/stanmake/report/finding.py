@@ -21,6 +21,8 @@ class Finding:
     subject: str = ""
     # Whether the user asked for it by a key, so that the terminal always shows it.
     is_asked: bool = False
+    # Which of a fit's several responses it is about.
+    outcome: str = ""
 
 
 def as_key(settings: Mapping[str, object]) -> str:

@@ -13,17 +13,25 @@ from stanmake.report import (
     model_findings,
     prior_findings,
     residual_findings,
+    response_findings,
     sampler_findings,
+    variance_findings,
     variant_findings,
 )
 from stanmake.report.finding import Finding
 
 
 def find_all(results: Results) -> list[Finding]:
+    return results.once("findings", lambda: _found(results))
+
+
+def _found(results: Results) -> list[Finding]:
     parts: list[Iterator[Finding]] = [
         sampler_findings.sampler(results),
         model_findings.model_findings(results.study),
         effect_findings.effects(results),
+        response_findings.correlations(results),
+        variance_findings.variance(results),
         effect_findings.hypotheses(results),
         comparison_findings.comparison(results),
         residual_findings.residuals(results),
@@ -38,5 +46,7 @@ def find_all(results: Results) -> list[Finding]:
 
 def findings_table(findings: list[Finding]) -> pd.DataFrame:
     columns = ["level", "kind", "fit", "subject", "text", "topic", "is_asked"]
+    if any(finding.outcome for finding in findings):
+        columns.append("outcome")
     table = pd.DataFrame([asdict(finding) for finding in findings], columns=columns)
     return table.rename(columns={"is_asked": "asked"})

@@ -146,9 +146,10 @@ def _fit_to_data(results: Results) -> Iterator[str]:
         yield residuals
     elif checks.predictive:
         yield "We checked the fit against data simulated from the posterior."
-    if checks.r_squared is not None:
+    if any(own.r_squared is not None for own in (checks, *checks.parts.values())):
         yield "R² follows Gelman et al. 2019."
-    if results.study.main.model.outline.groupings and len(results.table("variance")):
+    has_groups = any(part.model.outline.groupings for part in results.study.main.by_response)
+    if has_groups and len(results.table("variance", results.study.main.name)):
         yield "Shares of the variance follow Nakagawa et al. 2017."
 
 

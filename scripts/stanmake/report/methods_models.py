@@ -41,7 +41,8 @@ def data(study: Study) -> Iterator[str]:
 def models(study: Study) -> Iterator[str]:
     main, *others = study.models
     yield f"The {'main model, ' + main.name + ',' if others else 'model'} was {_described(main)}."
-    yield from _coding(main)
+    yield from _responses(study, main)
+    yield from dict.fromkeys(text for part in main.by_response for text in _coding(part))
     yield from main.model.readings
     if others:
         described = (f"{fit.name}, {_described(fit, main)}" for fit in others)
@@ -58,18 +59,46 @@ def _described(fit: FitPlan, main: FitPlan | None = None) -> str:
             inputs = spelled_out(f"{name} = {v}" for name, v in inputs.items() if len(str(v)) < 60)
         return f"the Stan program {fit.settings.stan}" + (f", with {inputs}" if inputs else "")
     text = model.summary
-    links = model.outline.modelled
-    if not main or (model.family, links) != (main.model.family, main.model.outline.modelled):
-        (_, link), *further = links.items()
-        words = [f"the {link} link", *(f"the {own} link for {name}" for name, own in further)]
-        text += f", with {spelled_out([f'the {model.family} family', *words])}"
+    if not main or _families(fit) != _families(main):
+        text += f", with {_families(fit)}"
     if main and fit.settings.center != main.settings.center:
         text += f", with {_centres(fit) or 'nothing centred'}"
     return text
 
 
+def _families(fit: FitPlan) -> str:
+    """With their links. Responses that have the same are named together."""
+    alike: dict[str, list[str]] = {}
+    for part in (part for part in fit.by_response if part.model.can_predict):
+        (_, link), *further = part.model.outline.modelled.items()
+        words = [f"the {link} link", *(f"the {own} link for {name}" for name, own in further)]
+        text = spelled_out([f"the {part.model.family} family", *words])
+        alike.setdefault(text, []).append(part.response)
+    if not fit.parts:
+        return "".join(alike)
+    return "; ".join(f"{text} for {spelled_out(names)}" for text, names in alike.items())
+
+
+def _responses(study: Study, fit: FitPlan) -> Iterator[str]:
+    if not fit.parts:
+        return
+    variables = fit.model.variables(fit.model.placeholder_draws())
+    ties = {"rescor_": "residuals", "cor_": "group effects"}
+    tied = [
+        words
+        for start, words in ties.items()
+        if any(v.between and v.name.startswith(start) for v in variables)
+    ]
+    how = f"with their {spelled_out(tied)} correlated" if tied else "as independent"
+    yield f"The responses were fitted together, {how} given their predictors."
+    counts = {name: part.model.rows for name, part in fit.parts.items()}
+    if min(counts.values()) < len(study.table):
+        rows = spelled_out(f"{count:,} for {name}" for name, count in counts.items())
+        yield f"Each response used the rows in which it and its predictors were known: {rows}."
+
+
 def _centres(fit: FitPlan) -> str:
-    used = {column.name.casefold() for column in fit.model.outline.columns}
+    used = {c.name.casefold() for part in fit.by_response for c in part.model.outline.columns}
     centres = fit.settings.center.items()
     return spelled_out(
         f"{name} centred at {v:.15g}" for name, v in centres if name.casefold() in used
@@ -80,8 +109,14 @@ def _coding(fit: FitPlan) -> Iterator[str]:
     outline = fit.model.outline
     if event := outline.expected.event:
         yield f"It modelled the probability that {fit.model.response_name} is {event}."
-    if outline.outcomes:
-        yield f"The response's levels were {spelled_out(outline.outcomes, 30)}, in that order."
+    whose, levels = fit.response or "the response", spelled_out(outline.outcomes, 30)
+    if outline.expected.outcome_kind == "ordered":
+        yield f"The levels of {whose} were {levels}, in that order."
+    elif outline.outcomes:
+        yield f"The outcomes of {whose} were {levels}, with {outline.outcomes[0]} as the base."
+    if outline.nonlinear:
+        names = spelled_out(outline.nonlinear)
+        yield f"The curve of {whose} was non-linear, with a linear formula for each of {names}."
     if centres := _centres(fit):
         yield f"We used {centres}."
     if bases := [f"{c.levels[0]} for {c.name}" for c in outline.columns if c.is_category]:

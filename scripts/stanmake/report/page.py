@@ -39,7 +39,8 @@ class Described:
 
 def _described(fit: FitPlan) -> Described:
     model, equations = fit.model, fit.model.equations()
-    missing = {name: WOULD_ADD[name] for name, has in asdict(model.can).items() if not has}
+    lacking = [name for name, has in asdict(model.can).items() if not has]
+    missing = {name: WOULD_ADD[name] for name in lacking if name not in model.unusable}
     program = "" if equations else model.program.text
     return Described(fit.name, model.summary, equations, program, missing)
 

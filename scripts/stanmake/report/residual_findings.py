@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from stanmake.analysis.checks import Checks
+from stanmake.analysis.effects import outcome_name
 from stanmake.analysis.predictive import PredictiveCheck
 from stanmake.analysis.residuals.causes import FALSE_ALARMS
 from stanmake.analysis.residuals.checking import ResidualCheck
@@ -64,36 +66,42 @@ FEATURES = {
 def residuals(results: Results) -> Iterator[Finding]:
     """Only the main and the best models' faults are cautions: a baseline is meant to fit badly."""
     leading, others = results.leading_models(), []
-    passed: dict[str, list[str]] = {}
-    for fit in results.study.models:
-        checks = results.checks(fit.name)
+    passed: dict[str, list[FitPlan]] = {}
+    sound = [fit for fit in results.study.models if fit.name not in results.failed]
+    for fit in (part for whole in sound for part in whole.by_response):
+        checks = results.about(fit).checks(fit.name)
         check = checks.residuals
-        if results.fit(fit.name).verdict == "failed":
-            continue
         if fit.name not in leading:
-            others += [_of_rival(fit, fault) for fault in check.faults[:1]] if check else []
+            others += [_of_rival(fit, check)] if check and check.faults else []
         elif check and check.faults:
             yield from _cautions(fit, check, _sound_rival(results, fit))
         elif check and check.tests:
-            passed.setdefault(_what_was_checked(check), []).append(fit.name)
+            passed.setdefault(_what_was_checked(check), []).append(fit)
         elif check:
-            text = f"No residual test applies to {fit.name}, so its fit is not checked."
-            yield Finding(TOPIC, text, kind="residuals", fit=fit.name)
+            text = f"No residual test applies to {_name(fit)}, so its fit is not checked."
+            yield Finding(TOPIC, text, kind="residuals", fit=fit.name, outcome=fit.response)
         elif checks.predictive:
             yield from _from_replicates(fit, checks.predictive)
-    for checked, names in passed.items():
-        text = (
-            f"The residual checks find no fault with {spelled_out(names)}. They looked {checked}."
-        )
-        yield Finding(TOPIC, text, kind="residuals", fit=names[0])
+    for checked, fits in passed.items():
+        names = spelled_out(map(_name, fits))
+        text = f"The residual checks find no fault with {names}. They looked {checked}."
+        yield Finding(TOPIC, text, kind="residuals", fit=fits[0].name)
     yield from others
 
 
+def _name(fit: FitPlan, outcome: str = "") -> str:
+    """Of a model; or of what it says of one response, or of one outcome against the rest."""
+    whose = outcome_name(fit.response, outcome)
+    return f"{fit.name}'s model of {whose}" if whose else fit.name
+
+
 def _sound_rival(results: Results, fit: FitPlan) -> str:
-    """The best model of the same response, if its residuals pass."""
+    """The best model of the same responses, if its residuals pass."""
+    fits = results.study.fits
     for name in results.leading_models():
-        check, model = results.checks(name).residuals, results.study.fits[name].model
-        if check and check.tests and not check.faults and model.scoring == fit.model.scoring:
+        checks = [results.about(part).checks(name).residuals for part in fits[name].by_response]
+        is_sound = all(check and check.tests and not check.faults for check in checks)
+        if is_sound and fits[name].model.scoring == fits[fit.name].model.scoring:
             return name
     return ""
 
@@ -103,23 +111,26 @@ def _in_brief(fault: Outcome) -> str:
     return words.format(subject=_subject(fault), partner=fault.partner)
 
 
-def _of_rival(fit: FitPlan, fault: Outcome) -> Finding:
+def _of_rival(fit: FitPlan, check: ResidualCheck) -> Finding:
+    fault, whose = check.faults[0], outcome_name(fit.response, check.outcome)
     text = (
-        f"{fit.name}, which is neither the main model nor the best, has residuals that show "
-        f"{_in_brief(fault)}."
+        f"{fit.name}, which is neither the main model nor the best, has residuals"
+        f"{f' of {whose}' if whose else ''} that show {_in_brief(fault)}."
     )
-    return Finding(TOPIC, text, kind="rival_misfit", fit=fit.name, subject=fault.subject)
+    return Finding(TOPIC, text, "info", "rival_misfit", fit.name, fault.subject, outcome=whose)
 
 
 def _cautions(fit: FitPlan, check: ResidualCheck, rival: str) -> Iterator[Finding]:
+    name, whose = _name(fit, check.outcome), outcome_name(fit.response, check.outcome)
     for fault, edit in zip(check.faults, check.edits, strict=True):
-        sentences = [(_of_pattern if fault.subject else _of_family)(fit.name, fault)]
+        sentences = [_of_pattern(name, fault) if fault.subject else _of_family(fit, name, fault)]
         if fit.model.copies.max() > 1:
             sentences.append("Each row counts as often as its weight says.")
         if rival:
             sentences.append(f"The model {rival} passes these checks: list it first to report it.")
         sentences.append(_advice(fit, fault, edit, bool(rival)))
-        yield Finding(TOPIC, " ".join(sentences), "caution", fault.kind, fit.name, fault.subject)
+        text = " ".join(sentences)
+        yield Finding(TOPIC, text, "caution", fault.kind, fit.name, fault.subject, outcome=whose)
 
 
 def _subject(fault: Outcome) -> str:
@@ -169,11 +180,11 @@ def _of_pattern(name: str, fault: Outcome) -> str:
             )
 
 
-def _of_family(name: str, fault: Outcome) -> str:
+def _of_family(fit: FitPlan, name: str, fault: Outcome) -> str:
     value = fault.value
     match fault.test, fault.form:
         case "outliers", _:
-            rows = spelled_out(sorted(row + 1 for row in fault.rows), MOST_ROWS_TOLD)
+            rows = spelled_out(fit.data_rows(np.sort(fault.rows)), MOST_ROWS_TOLD)
             distance = "over 7" if value > 7 else f"{value:.1f}"
             which = f"Row {rows} of data.csv is an outlier for {name},"
             if len(fault.rows) > 1:
@@ -245,7 +256,8 @@ def _what_was_checked(check: ResidualCheck) -> str:
         )
         if names
     ]
-    return "; ".join([*parts[:-1], f"and {parts[-1]}"] if len(parts) > 1 else parts)
+    text = "; ".join([*parts[:-1], f"and {parts[-1]}"] if len(parts) > 1 else parts)
+    return f"{text}, for each outcome against the rest" if check.outcome else text
 
 
 def _from_replicates(fit: FitPlan, check: PredictiveCheck) -> Iterator[Finding]:
@@ -270,17 +282,26 @@ def _from_replicates(fit: FitPlan, check: PredictiveCheck) -> Iterator[Finding]:
 def methods_sentences(results: Results) -> str:
     """Which residual checks were run on the main model, and how they came out."""
     main = results.study.main
-    check = results.checks(main.name).residuals
-    if not (check and check.tests) or results.fit(main.name).verdict == "failed":
+    if results.fit(main.name).verdict == "failed":
         return ""
-    faults = list(map(_in_brief, check.faults))
+    texts = (_method(p, results.about(p).checks(main.name)) for p in main.by_response)
+    return " ".join(filter(None, texts))
+
+
+def _method(fit: FitPlan, checks: Checks) -> str:
+    check = checks.residuals
+    if not (check and check.tests):
+        return ""
+    whose = f" for {check.outcome}" if check.outcome else ""
+    faults = [_in_brief(fault) + whose for fault in check.faults]
+    count = sum(len(own.tests) for own in checks.residual_checks)
     integrated = ""
-    if main.model.has_own_effect.any():
+    if fit.model.has_own_effect.any():
         integrated = ", with any effect that belongs to a single observation integrated out"
     return (
-        f"We checked {main.name} by its leave-one-out quantile residuals (Dunn and Smyth 1996)"
+        f"We checked {_name(fit)} by its leave-one-out quantile residuals (Dunn and Smyth 1996)"
         f"{integrated}. We looked {_what_was_checked(check)}"
-        f" ({counted(len(check.tests), 'test')}, with a Bonferroni"
+        f" ({counted(count, 'test')}, with a Bonferroni"
         f" correction to {FALSE_ALARMS:.0%} in all), and found"
         f" {spelled_out(faults) or 'no departure that was both clear and large enough to matter'}."
     )

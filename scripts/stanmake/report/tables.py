@@ -31,6 +31,17 @@ def _printed_predictions(results: Results, fit: FitPlan) -> pd.DataFrame:
     return table.assign(at=at)[["fit", "quantity", "at", *(c for c in VALUE_COLUMNS if c in table)]]
 
 
+def _on_new_ones(table: pd.DataFrame) -> str:
+    meanings = {
+        "new_lower": "new_lower and new_upper bound one new observation",
+        "new_probability": "new_probability is the chance that one new observation has the level",
+        "new_from": "new_from and new_to are the levels that bound one",
+        "group_lower": "group_lower and group_upper bound one new group",
+    }
+    shown = (name for name in meanings if name in table and table[name].notna().any())
+    return "".join(f"; {meanings[name]}" for name in shown)
+
+
 def report_tables(results: Results) -> Iterator[Shown]:
     study, have = results.study, table_needs(results.study)
     failed = set(results.failed)
@@ -65,21 +76,13 @@ def report_tables(results: Results) -> Iterator[Shown]:
         parameters[is_headline & is_main],
     )
     if "predictions" in have:
-        lead = next(fit for fit in study.fits.values() if fit.sweeps)
-        table = _printed_predictions(results, lead)
-        yield from show(
-            "estimates",
-            "predictions",
-            f"Predictions of {lead.name}",
-            f"{typical(study, lead)} Here {interval}; new_lower and new_upper bound one new"
-            " observation"
-            + (
-                ", and group_lower and group_upper one new group."
-                if "group_lower" in table
-                else "."
-            ),
-            table,
-        )
+        lead = next(part for part in study.by_response if part.sweeps)
+        for part in study.fits[lead.name].by_response:
+            table = _printed_predictions(results.about(part), part)
+            caption = f"{typical(study, part)} Here {interval}{_on_new_ones(table)}."
+            yield from show(
+                "estimates", "predictions", f"Predictions of {part.title}", caption, table
+            )
     if "hypotheses" in have:
         table = results.table("hypotheses").drop(columns="bound")
         counts = [len(results.fit(fit).statistics["lp__"]) for fit in table["fit"]]
@@ -140,13 +143,14 @@ def report_tables(results: Results) -> Iterator[Shown]:
         )
     if "residual_tests" in have:
         columns = ["fit", "kind", "subject", "form", "size", "adjusted_p_value", "verdict"]
+        table = results.table("residual_tests").query("verdict != 'ok'")
         yield from show(
             "checks",
             "residual_tests",
             "Residual tests that failed",
             "An echo is put down to a fault above it, and a trivial departure is too small to"
             " matter. The file has every test.",
-            results.table("residual_tests").query("verdict != 'ok'")[columns],
+            table.filter([columns[0], "outcome", *columns[1:]]),
         )
     yield from show(
         "checks",

@@ -86,12 +86,13 @@ def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame, str]]:
     study, main = results.study, results.study.main
     naming = Naming(study, study.shared_figure_keys)
     summary = f"posterior medians and {study.interval.words}s"
-    if main.effects:
-        averaged = "Means are averaged over all rows, with the predictor set to each level in turn."
+    averaged = "Means are averaged over all rows, with the predictor set to each level in turn."
+    for part in (part for part in main.by_response if part.effects):
+        whose = f", for {study.label(part.response)}" if part.response else ""
         for name, what in (("means", "Means"), ("effects", "Contrasts and average slopes")):
-            if len(table := _effects(results, main, naming, name)):
+            if len(table := _effects(results.about(part), part, naming, name)):
                 yield (
-                    f"{what} of the model {main.name}: {summary}. {averaged}",
+                    f"{what} of the model {main.name}{whose}: {summary}. {averaged}",
                     table,
                     f"tables/{name}.csv",
                 )
@@ -103,7 +104,7 @@ def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame, str]]:
         "R-hat": [f"{value:.2f}" if pd.notna(value) else "" for value in table["r_hat"]],
         "Bulk ESS": [f"{value:,.0f}" if pd.notna(value) else "" for value in table["ess_bulk"]],
     }
-    links = set(main.model.outline.modelled.values()) - {"identity"}
+    links = main.links - {"identity"}
     scale = (
         f" Coefficients are on the scale of their link ({listing(sorted(links))})." if links else ""
     )

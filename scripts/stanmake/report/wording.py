@@ -19,6 +19,9 @@ PARAMETERS = {
     "sigma": "the residual standard deviation (sigma)",
     "hu": "the probability of a zero (hu)",
     "zi": "the probability of an extra zero (zi)",
+    "alpha": "the skewness (alpha)",
+    "kappa": "the concentration (kappa)",
+    "disc": "the discrimination (disc)",
 }
 
 
@@ -83,11 +86,20 @@ def response_words(
     study: Study, fit: FitPlan, parameter: str = "expected", outcome: str = ""
 ) -> str:
     """What is predicted, with its event named: `the probability that answer is correct`."""
+    outline, response = fit.model.outline, study.label(fit.model.response_name)
     if parameter != "expected":
-        return PARAMETERS.get(parameter, f"the parameter {parameter}")
-    expected, response = fit.model.outline.expected, study.label(fit.model.response_name)
+        words = f"the parameter {study.label(parameter)}"
+        words = words if parameter in outline.nonlinear else PARAMETERS.get(parameter, words)
+        return f"{words} of {response}" if fit.response else words
+    expected = outline.expected
+    if expected.outcome_kind in ("counts", "shares"):
+        return f"the mean share of {study.label(outcome) if outcome else 'each outcome'}"
     if event := outcome or expected.event:
         return f"the probability that {response} is {event}"
+    if outline.outcomes:
+        return f"the probability of each level of {response}"
+    if expected.statistic == "direction":
+        return f"the mean direction of {response} in radians"
     return f"the {expected.statistic} of {response}" + (" per trial" if expected.per_trial else "")
 
 
@@ -128,9 +140,7 @@ def rows_left_out(study: Study) -> str:
 
 def typical(study: Study, fit: FitPlan) -> str:
     """What `expected` means for a fit."""
-    outline = fit.model.outline
     text = f"Predictions rest on {response_words(study, fit)}"
-    text = "Predictions rest on each level's probability" if outline.outcomes else text
     if study.new_rows is None:
         columns = list(dict.fromkeys(n for s in fit.sweeps for n in [*s.axes, *s.held]))
     else:

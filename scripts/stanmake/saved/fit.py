@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from stanmake import late
-from stanmake.data.table import Table, plain_columns
+from stanmake.data.table import Table, plain_columns, same_name
 from stanmake.errors import UserError, suggest
 from stanmake.saved.contents import netcdf_name, refuse_later_format
 
@@ -43,6 +43,7 @@ class SavedFit:
         groups: str | None = None,
         of: str = "expected",
         seed: int = 1,
+        response: str | None = None,
     ) -> Any:
         """Draws for each row, as an xarray with the dimensions chain, draw and row.
 
@@ -50,24 +51,43 @@ class SavedFit:
         `new` (drawn afresh for each label) or `averaged` (over all groups). By default, groups
         whose columns the rows have are observed, and the others typical. `of` is `expected`,
         `observation` (a new response), `linear`, or a parameter such as `sigma`.
+
+        A fit of several responses gives them all, along `outcome`, unless `response` names one.
         """
         if groups not in (None, *GROUPS):
             raise UserError(f"groups cannot be '{groups}'. {suggest(groups, GROUPS)}")
-        frame, model = _as_frame(rows), self._model
+        frame, parts = _as_frame(rows), self._parts(response)
         table = Table(frame.reset_index(drop=True).rename(lambda k: k + 1), "the rows", "row")
         table.case_matters = True
-        outline = model.outline
-        named = [g.name for g in outline.groupings if all(map(table.has, g.columns))]
-        values = model.predict(
-            table, of=of, groups=groups or "typical", own=() if groups else named, seed=seed
-        )
+        found: dict[str, np.ndarray] = {}
+        for name, model in parts.items():
+            named = [g.name for g in model.outline.groupings if all(map(table.has, g.columns))]
+            values = model.predict(
+                table, of=of, groups=groups or "typical", own=() if groups else named, seed=seed
+            )
+            if values.ndim == 2:
+                found[name] = values
+                continue
+            # The first of several unordered outcomes is the base, and has no linear predictor.
+            for level, own in zip(model.outline.outcomes[-len(values) :], values, strict=True):
+                found[f"{name}: {level}" if name else level] = own
         posterior = self.idata["posterior"]
         coords = {"chain": posterior["chain"].values, "draw": posterior["draw"].values}
-        values = np.moveaxis(values, -1, 0).reshape(*map(len, coords.values()), *values.shape[:-1])
-        coords["row"] = frame.index.to_flat_index().to_numpy()
-        if values.ndim > len(coords):
-            values, coords["outcome"] = values.swapaxes(2, 3), np.array(outline.outcomes)
-        return late.module("xarray").DataArray(values, coords, list(coords), name=of)
+        coords |= {"row": frame.index.to_flat_index().to_numpy(), "outcome": np.array(list(found))}
+        values = np.array(list(found.values())).T.reshape([len(axis) for axis in coords.values()])
+        array = late.module("xarray").DataArray(values, coords, list(coords), name=of)
+        return array.squeeze("outcome", drop=True) if "" in found else array
+
+    def _parts(self, response: str | None) -> Mapping[str, Any]:
+        """By the names that tell them apart. One alone needs none."""
+        known = self._model.responses
+        if response is None:
+            return known or {"": self._model}
+        if not known:
+            raise UserError(f"{self.name} has just one response. Leave out `response`.")
+        if (name := same_name(response, known)) is None:
+            raise UserError(f"{self.name} has no response '{response}'. {suggest(response, known)}")
+        return {"": known[name]}
 
     @cached_property
     def _model(self) -> Any:

@@ -18,3 +18,5 @@ class EffectSettings(Section):
     """Each row's own group effects, effects of zero, or the average over all possible groups."""
     parameter: str = "expected"
     """What is averaged: the expected response, or a parameter with a formula, such as sigma."""
+    response: str | None = None
+    """The one response that it is of. By default, each one that has its columns."""

@@ -35,6 +35,8 @@ class FigureSettings(Section):
     """What is drawn. By default it follows from the other keys."""
     model: Texts = []
     """The fit; by default the main model. For coefficients, any number of them."""
+    response: str | None = None
+    """One of a model's several responses. By default, a panel for each that the keys suit."""
     effect: str | None = None
     """An effect, whose means are drawn, or with `measure` its contrasts."""
     measure: Literal["difference", "ratio", "odds_ratio", "slope"] | None = None

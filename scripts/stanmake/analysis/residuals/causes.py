@@ -76,6 +76,8 @@ class Questions:
     # For each row: twice the distance of its score below the usual one.
     surprise: np.ndarray
     zeros: family.Zeros | None = None
+    # How many outcomes are asked the same, and so share the false alarms.
+    outcomes: int = 1
 
 
 @dataclass
@@ -93,7 +95,7 @@ class _Round:
                 self.patterns[outcome] = pattern
         self.outcomes = [*self.patterns, *_others(self.sample, asked)]
         counts = Counter(outcome.test for outcome in self.outcomes)
-        total = sum(TESTS[test].weight for test in counts)
+        total = sum(TESTS[test].weight for test in counts) * asked.outcomes
         self.factors = {test: n * total / TESTS[test].weight for test, n in counts.items()}
 
     def adjusted(self, outcome: Outcome) -> float:

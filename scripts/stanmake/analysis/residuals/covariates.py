@@ -19,7 +19,7 @@ REPEATS_OF_LABELS = 3
 def check_columns(study: Study, text: StudyText, mistakes: Mistakes) -> None:
     """Refuses what `checks` names and cannot be used."""
     asked, table = study.settings.checks, study.table
-    responses = [fit.model.response_name for fit in study.models]
+    responses = [part.model.response_name for fit in study.models for part in fit.by_response]
     for key, names in (("against", asked.against), ("time", [asked.time]), ("space", asked.space)):
         with mistakes.at(text.written.locate("checks", key)):
             for name in filter(None, names or []):
@@ -46,7 +46,7 @@ def against(study: Study, fit: FitPlan) -> Against:
 
 def _covariates(study: Study, fit: FitPlan) -> Iterator[Covariate]:
     table, asked, outline = study.table, study.settings.checks, fit.model.outline
-    models = [fit.model, *(other.model for other in study.models)]
+    models = [fit.model, *(part.model for other in study.models for part in other.by_response)]
     # A column that is modelled may be an effect of this response, and then has to follow it.
     responses = {model.response_name for model in models} - set(fit.model.covariates)
     used = [name for model in models for name in model.covariates if name not in responses]

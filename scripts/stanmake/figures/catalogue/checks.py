@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stanmake.analysis.study import FigureEntry, Study
-from stanmake.figures.catalogue.entries import names_of, pages
+from stanmake.figures.catalogue.entries import pages, parts_of
 
 
 def entries(study: Study) -> Iterator[FigureEntry]:
@@ -12,16 +12,16 @@ def entries(study: Study) -> Iterator[FigureEntry]:
         " Right: where each row falls in its own leave-one-out prediction (LOO-PIT), as a departure"
         " from an even spread; a sound model mostly stays in the pointwise 99% band."
     )
-    for names in pages(names_of([fit for fit in study.models if fit.model.can.y_rep]), 4):
+    for parts in pages(parts_of(fit for fit in study.models if fit.model.can.y_rep), 4):
         yield FigureEntry(
             "posterior_predictive",
             "posterior_predictive",
-            (names,),
+            (parts,),
             "checks",
             "Posterior predictive check",
             caption,
             ("checks",),
-            names,
+            tuple(dict(parts)),
         )
     if any(fit.model.can.y_rep and fit.model.can.log_lik for fit in study.models):
         caption = (

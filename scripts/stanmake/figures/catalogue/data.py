@@ -13,7 +13,7 @@ def distributions(study: Study) -> Iterator[FigureEntry]:
     pairs: list[tuple[str, str | None]] = [
         (test.value, test.by) for test in study.settings.tests.values()
     ]
-    for fit in study.models:
+    for fit in (part for whole in study.models for part in whole.by_response):
         response = fit.model.response_name
         if table.has(response) and not any(
             table.find(value) == table.find(response) for value, _ in pairs

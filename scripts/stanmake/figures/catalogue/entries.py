@@ -23,6 +23,15 @@ def recipe(**keys: Any) -> FigureSettings:
     return FigureSettings.model_construct(**keys)
 
 
+def recipe_for(fit: FitPlan, **keys: Any) -> FigureSettings:
+    return recipe(model=[fit.name], response=fit.response or None, **keys)
+
+
+def parts_of(fits: Iterable[FitPlan]) -> list[tuple[str, str]]:
+    """Each fit's name with each of its responses, as `Study.part` takes them."""
+    return [(part.name, part.response) for fit in fits for part in fit.by_response]
+
+
 def plotted(
     name: str,
     title: str,

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from stanmake.analysis.effect_plans import Effect, other_parameters, partners
 from stanmake.analysis.study import FigureEntry, FitPlan, Study
 from stanmake.errors import UserError
-from stanmake.figures.catalogue.entries import can_draw, names_of, pages, plotted, recipe
+from stanmake.figures.catalogue.entries import (
+    can_draw,
+    names_of,
+    pages,
+    plotted,
+    recipe,
+    recipe_for,
+)
 from stanmake.figures.plots.curve_axes import drawn_grid, has_levels
 from stanmake.figures.plots.curve_plans import plan_curves
 from stanmake.figures.plots.plans import effect_variables, headline, measures
@@ -19,7 +26,7 @@ MOST_FOREST_LINES, MOST_FOREST_MODELS, MOST_FOREST_PAGES = 36, 6, 10
 
 
 def entries(study: Study) -> Iterator[FigureEntry]:
-    main = study.main.model
+    main = study.main.by_response[0].model
     if not main.can_predict:
         # Predictions would be a rival's.
         parts = [_hypotheses, _coefficients, _group_effects, _predictions, _contrasts]
@@ -42,13 +49,15 @@ def _named(study: Study, name: str, fit: FitPlan) -> str:
 def _predictions(study: Study) -> Iterator[FigureEntry]:
     """Of the main model, and of what each other model adds."""
     drawn = set[tuple[object, ...]]()
-    for fit in (fit for fit in study.models if fit.model.can_predict):
-        if drawn and (study.settings.predict.grid or not fit.model.outline.columns):
+    for fit in (fit for fit in study.models if fit.by_response[0].model.can_predict):
+        has_columns = any(part.model.outline.columns for part in fit.by_response)
+        if drawn and (study.settings.predict.grid or not has_columns):
             continue
         views = {}
-        for keys in prediction_views(study, fit):
-            together = frozenset(partners(fit.model.outline, str(keys.x)))
-            views[keys.x, keys.y, together] = keys
+        for part in fit.by_response:
+            for keys in prediction_views(study, part):
+                together = frozenset(partners(part.model.outline, str(keys.x)))
+                views[part.model.response_name, keys.x, keys.y, together] = keys
         fresh = [keys for shown, keys in views.items() if shown not in drawn]
         drawn |= views.keys()
         for page in pages(fresh, MOST_PANELS):
@@ -57,14 +66,15 @@ def _predictions(study: Study) -> Iterator[FigureEntry]:
 
 def prediction_views(study: Study, fit: FitPlan) -> list[FigureSettings]:
     """A plot along each predictor that no earlier plot shows in an interaction."""
-    outline, views = fit.model.outline, list[FigureSettings]()
+    study, outline, views = study.about(fit), fit.model.outline, list[FigureSettings]()
     grid_column = next((axis.column for axis in drawn_grid(study, fit)), "")
     for y in [*(fit.quantities or ["expected"]), *other_parameters(outline)]:
         shown = set[str]()
-        for x in [grid_column] if grid_column else _columns(study, fit, y):
+        is_on_grid = bool(grid_column) and y not in outline.nonlinear
+        for x in [grid_column] if is_on_grid else _columns(study, fit, y):
             if x in shown or len(views) == MOST_VIEWS:
                 continue
-            keys = recipe(model=[fit.name], x=x, y=y, type="predictions")
+            keys = recipe_for(fit, x=x, y=y, type="predictions")
             try:
                 plot = plan_curves(study, fit, keys)
             except UserError:
@@ -99,9 +109,15 @@ def _columns(study: Study, fit: FitPlan, y: str) -> list[str]:
 
 def _contrasts(study: Study) -> Iterator[FigureEntry]:
     """The user's effects; then the categories, and the slopes that another column changes."""
-    fit = next((fit for fit in study.models if fit.effects), None)
+    fit = next((fit for fit in study.models if fit.effect_names), None)
     if fit is None:
         return
+    views = (keys for part in fit.by_response for keys in _contrast_views(study.about(part), part))
+    for page in pages((keys for keys in views if can_draw(study, keys)), MOST_CONTRAST_PANELS):
+        yield plotted("contrasts", f"Contrasts of {fit.name}", page)
+
+
+def _contrast_views(study: Study, fit: FitPlan) -> list[FigureSettings]:
     outline, asked = fit.model.outline, [e for e in fit.effects.values() if e.is_asked]
     chosen: list[Effect] = []
     for name in _columns(study, fit, "expected")[::-1]:
@@ -112,20 +128,23 @@ def _contrasts(study: Study) -> Iterator[FigureEntry]:
         is_repeated = any((e.of.column, e.groups, e.at) == (name, effect.groups, {}) for e in asked)
         if not is_told and not is_repeated:
             chosen.append(effect)
-    views = [
-        recipe(model=[fit.name], effect=effect.name, measure=measures(fit.model, effect)[0])
-        for effect in [*chosen[::-1], *asked][:MOST_VIEWS]
+    on_curve = [
+        e for e in fit.effects.values() if e.parameter in outline.nonlinear and not e.is_asked
+    ]
+    return [
+        recipe_for(fit, effect=effect.name, measure=measures(fit.model, effect)[0])
+        for effect in [*on_curve, *chosen[::-1], *asked][:MOST_VIEWS]
         if measures(fit.model, effect)
     ]
-    for page in pages((keys for keys in views if can_draw(study, keys)), MOST_CONTRAST_PANELS):
-        yield plotted("contrasts", f"Contrasts of {fit.name}", page)
 
 
 def _coefficients(study: Study) -> Iterator[FigureEntry]:
     for models in pages(study.models, MOST_FOREST_MODELS):
         roles = [headline(fit.model) for fit in models]
         names = dict.fromkeys(name for own in roles for name in own)
-        ordered = sorted(names, key=lambda name: all(own.get(name) != "slope" for own in roles))
+        ordered = list(names)
+        if not any(fit.model.outline.nonlinear for fit in models):
+            ordered.sort(key=lambda name: all(own.get(name) != "slope" for own in roles))
         lines = sum(map(len, roles))
         size = max(1, MOST_FOREST_LINES * len(names) // max(lines, 1))
         for page in list(pages(ordered, size))[:MOST_FOREST_PAGES]:

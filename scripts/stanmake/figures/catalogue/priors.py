@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from stanmake.analysis.study import FigureEntry, Study
-from stanmake.figures.catalogue.entries import names_of, pages
+from stanmake.analysis.study import FigureEntry, FitPlan, Study
+from stanmake.figures.catalogue.entries import pages, parts_of
 from stanmake.figures.catalogue.estimates import prediction_views
 from stanmake.models.base import Model
 from stanmake.report.wording import typical
@@ -18,8 +18,14 @@ def prior_sets(study: Study) -> dict[str, Model]:
     return {
         name: model
         for name, model in sets.items()
-        if model.can_predict and not model.why_no_prior_draws()
+        if (model.can_predict or model.responses) and not model.why_no_prior_draws()
     }
+
+
+def part_with(study: Study, parameter: str) -> FitPlan:
+    """Of the main model's responses, the one that has this parameter, or else the first."""
+    parts, draws = study.main.by_response, study.main.model.placeholder_draws()
+    return next((part for part in parts if parameter in part.model.named_values(draws)), parts[0])
 
 
 def entries(study: Study) -> Iterator[FigureEntry]:
@@ -28,7 +34,7 @@ def entries(study: Study) -> Iterator[FigureEntry]:
         if any(not model.why_no_prior_draws() for model in candidates.values()):
             caption = (
                 f"What each candidate prior for {parameter} implies before any data are seen."
-                f" {typical(study, main)}"
+                f" {typical(study, part_with(study, parameter))}"
             )
             yield FigureEntry(
                 f"implied_priors-{parameter}",
@@ -38,8 +44,9 @@ def entries(study: Study) -> Iterator[FigureEntry]:
                 f"Priors implied by {parameter}",
                 caption,
             )
-    views = prediction_views(study, main) if main.model.outline.columns else []
-    if views:
+    for part in (part for part in main.by_response if part.model.outline.columns):
+        if not (views := prediction_views(study, part)):
+            continue
         caption = (
             "100 draws from the priors alone. They should cover all that is plausible, and not much"
             " more. Group effects are zero, and other predictors stand at their mean or base level."
@@ -48,27 +55,27 @@ def entries(study: Study) -> Iterator[FigureEntry]:
             yield FigureEntry(
                 "prior_curves",
                 "prior_curves",
-                (names, views[0].x),
+                (names, views[0].x, part.response),
                 "priors",
                 "Prior curves",
                 caption,
             )
     own = [f for f in study.fits.values() if main.name in (f.name, f.base)]
-    able = names_of([f for f in own if f.model.can.y_rep and not f.model.why_no_prior_draws()])
+    able = parts_of(f for f in own if f.model.can.y_rep and not f.model.why_no_prior_draws())
     caption = (
         "Data simulated from the priors alone, with the real data for scale. The simulations should"
         " spread wider than the data."
     )
-    for names in pages(able, 4):
+    for parts in pages(able, 4):
         yield FigureEntry(
             "prior_predictive",
             "prior_predictive",
-            (names,),
+            (parts,),
             "priors",
             "Prior predictive check",
             caption,
             ("prior",),
-            names,
+            tuple(dict(parts)),
         )
     if main.model.can.lprior:
         caption = (

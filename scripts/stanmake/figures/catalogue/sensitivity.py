@@ -37,7 +37,9 @@ def entries(study: Study) -> Iterator[FigureEntry]:
         ("fit",),
         involved,
     )
-    for base in (fit for fit in study.models if fit.model.can_predict):
+    for base in (
+        part for fit in study.models for part in fit.by_response if part.model.can_predict
+    ):
         views = prediction_views(study, base)
         views = [keys for keys in views if keys.x == views[0].x][:MOST_QUANTITIES]
         alike = [

@@ -5,6 +5,7 @@ from string import ascii_lowercase
 
 import numpy as np
 
+from stanmake.analysis.angles import is_angle
 from stanmake.analysis.grid import held_values
 from stanmake.analysis.study import Study
 from stanmake.errors import listing
@@ -12,6 +13,7 @@ from stanmake.figures.plots.curve_marks import is_shares, observed_values, other
 from stanmake.figures.plots.data_points import MOST_POINTS, matching_rows
 from stanmake.figures.plots.kinds import Coefficients, Contrasts, Curves, GroupEffects, Plot
 from stanmake.figures.plots.naming import Naming
+from stanmake.report.wording import response_words
 
 MEASURES = {"difference": "Difference", "ratio": "Ratio", "odds_ratio": "Odds ratio"}
 MOST_HELD_NAMED = 5
@@ -19,8 +21,9 @@ PRINTED = "The numbers give each point and its thin bar."
 
 
 def caption(study: Study, plots: Sequence[Plot]) -> str:
-    subjects = [_subject(study, plot) for plot in plots]
-    conditions = [_conditions(study, p) if isinstance(p, Curves) else [] for p in plots]
+    pairs = [(study.about(plot.part(study)), plot) for plot in plots]
+    subjects = [_subject(own, plot) for own, plot in pairs]
+    conditions = [_conditions(own, p) if isinstance(p, Curves) else [] for own, p in pairs]
     shared = [
         part for part in conditions[0] if len(plots) > 1 and all(part in c for c in conditions)
     ]
@@ -33,8 +36,8 @@ def caption(study: Study, plots: Sequence[Plot]) -> str:
     if shared:
         subjects.append(f"All are {', '.join(shared)}.")
     marks: dict[str, list[str]] = {}
-    for letter, plot in zip(ascii_lowercase, plots, strict=False):
-        for sentence in _marks(study, plot):
+    for letter, (seen, plot) in zip(ascii_lowercase, pairs, strict=False):
+        for sentence in _marks(seen, plot):
             marks.setdefault(sentence, []).append(letter)
     told = [
         text if len(letters) == len(plots) else f"{text[:-1]} ({', '.join(letters)})."
@@ -49,8 +52,9 @@ def _subject(study: Study, plot: Plot) -> str:
         splits = [study.label(axis.column) for axis in plot.axes[1:]]
         by = f", by {' and '.join(splits)}" if splits else ""
         what = naming.quantity(model, plot.y)
-        if model.outline.outcomes and plot.y == "expected":
-            what = f"Probability of each level of {study.label(model.response_name)}"
+        if plot.y == "expected" and (model.outline.outcomes or is_angle(model.outline)):
+            words = response_words(study, plot.part(study)).removeprefix("the ")
+            what = words[0].upper() + words[1:]
         elif plot.y == "expected" and not model.outline.expected.event:
             what = f"{model.outline.expected.statistic.capitalize()} {what}"
         return f"{what} against {study.label(plot.x.column)}{by}"
@@ -66,9 +70,7 @@ def _subject(study: Study, plot: Plot) -> str:
         at = f", at {'; '.join(fixed)}" if fixed else ""
         return f"{text}, from means over all rows{at}{whose}"
     if isinstance(plot, Coefficients):
-        links = {
-            link for fit in plot.fits for link in study.fits[fit].model.outline.modelled.values()
-        }
+        links = {link for fit in plot.fits for link in study.fits[fit].links}
         scale = (
             ""
             if links <= {"identity"}

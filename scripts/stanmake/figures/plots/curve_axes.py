@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from stanmake.analysis.effect_plans import Axis, axis_for, partners, predictor_named, used_columns
+from stanmake.analysis.effect_plans import (
+    Axis,
+    axis_for,
+    other_parameters,
+    partners,
+    predictor_named,
+    used_columns,
+)
 from stanmake.analysis.grid import Sweep, held_values
 from stanmake.analysis.predictions import are_joint
 from stanmake.analysis.study import FitPlan, Study
@@ -162,10 +169,10 @@ class Chooser:
         outline, listed = self.model.outline, [*self.given, *self.grid]
         if own_sweep(self.fit, self.y, x.column):
             return listed
-        acting = [
-            c for c in outline.columns if self.y not in outline.modelled or self.y in c.parameters
-        ]
-        interacting = [c for c in acting if c.name in partners(outline, x.column)]
+        parameter = self.y if self.y in other_parameters(outline) else "expected"
+        acting = [c for c in outline.columns if parameter in ("expected", *c.parameters)]
+        together = partners(outline, x.column, parameter)
+        interacting = [column for column in acting if column.name in together]
         interacting.sort(key=lambda column: (not column.is_category, len(column.levels)))
         is_alone = role == "colour" and not (x.is_category or interacting or self.grid)
         categories = [column for column in acting if column.is_category and is_alone]

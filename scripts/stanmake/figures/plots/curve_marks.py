@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from stanmake.analysis.angles import is_angle
+from stanmake.analysis.effect_plans import other_parameters
 from stanmake.analysis.effects import kind_of
 from stanmake.analysis.grid import own_groupings
 from stanmake.analysis.predictions import observed_quantities
@@ -53,7 +55,7 @@ def with_marks(study: Study, fit: FitPlan, plot: Curves) -> Curves:
     draws = THIN_LINES if is_quantity and not plot.series else 0
     draws = draws if keys.draws is None else keys.draws
     can_have_draws = (
-        plot.is_line and not plot.are_means and plot.y not in fit.model.outline.modelled
+        plot.is_line and not plot.are_means and plot.y not in other_parameters(fit.model.outline)
     )
     groups = "observed" if keys.type == "means" else study.settings.predict.groups
     chosen = {
@@ -79,6 +81,8 @@ def _has_band(fit: FitPlan, plot: Curves) -> bool:
     # With trials or known errors, every row would have a band of its own.
     rows = fit.model.observations()
     is_tangled = plot.is_line and not plot.twin and len(plot.series) > MOST_BANDS
+    # And one round a direction would run off the axis, to come back at its other end.
+    is_tangled = is_tangled or is_angle(fit.model.outline)
     return rows.trials is None and rows.errors is None and not is_tangled
 
 

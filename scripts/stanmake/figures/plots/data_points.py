@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stanmake.analysis.effect_plans import Axis, axis_for
-from stanmake.analysis.study import Study
+from stanmake.analysis.study import FitPlan, Study
 from stanmake.data.levels import encode, label
 from stanmake.data.table import Table
 from stanmake.figures.plots.curve_axes import has_levels
@@ -58,7 +58,7 @@ def data_points(study: Study, plot: Curves) -> pd.DataFrame:
     values, outcomes = observed_values(fit, plot.y), fit.model.outline.outcomes
     assert values is not None
     if not is_shares(fit, plot.y):
-        return _single(rows, values).assign(mark="data")
+        return _single(fit, rows, values).assign(mark="data")
     binned = rows
     if not plot.x.is_category:
         binned = rows.assign(bin=rows.groupby(["colour", "facet"])["x"].transform(_bins))
@@ -67,12 +67,13 @@ def data_points(study: Study, plot: Curves) -> pd.DataFrame:
         for name, own in zip(outcomes or [""], np.atleast_2d(values), strict=True)
     ]
     if not outcomes and not plot.x.is_category:
-        parts.append(_single(rows, values).assign(mark="rug"))
+        parts.append(_single(fit, rows, values).assign(mark="rug"))
     return pd.concat(parts, ignore_index=True)
 
 
-def _single(rows: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
-    rows = rows.assign(value=values[rows.index], data_row=rows.index + 1).dropna(subset="value")
+def _single(fit: FitPlan, rows: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
+    places = rows.index.to_numpy()
+    rows = rows.assign(value=values[places], data_row=fit.data_rows(places)).dropna(subset="value")
     return rows.sample(min(len(rows), MOST_POINTS), random_state=0).sort_index()
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stanmake.analysis.effect_plans import Axis, Effect
+from stanmake.analysis.study import FitPlan, Study
 from stanmake.study.figure_keys import FigureSettings
 
 MOST_SINGLE_POINTS = 3
@@ -16,6 +17,10 @@ class Plot:
     keys: FigureSettings
     # The levels that get a colour each, in order.
     series: tuple[str, ...]
+
+    def part(self, study: Study) -> FitPlan:
+        """Its first fit; of several responses, the part that it shows."""
+        return study.part(self.fits[0], self.keys.response)
 
     def is_log(self, side: str) -> bool:
         return self.keys.log in (side, "xy")

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 
-from stanmake.analysis.effect_plans import Axis, used_columns
+from stanmake.analysis.angles import is_angle
+from stanmake.analysis.effect_plans import Axis, other_parameters, used_columns
 from stanmake.analysis.study import Study
 from stanmake.data.levels import encode, find_level, label
 from stanmake.data.table import same_name
@@ -19,6 +21,9 @@ MEANINGS = {
     "zi": "Probability of an extra zero",
     "zoi": "Probability of 0 or 1",
     "coi": "Probability of 1, given 0 or 1",
+    "alpha": "Skewness",
+    "kappa": "Concentration",
+    "disc": "Discrimination",
 }
 OF_GROUPS = {"sd": "SD of {} effects", "cor": "Correlation of {} effects", "r": "Effect of {}"}
 # The colons between the factors of an interaction: those outside any brackets.
@@ -81,7 +86,9 @@ class Naming:
             )
         response, expected = self.study.label(model.response_name), model.outline.expected
         if model.outline.outcomes:
-            return "Probability"
+            return "Share" if expected.outcome_kind in ("counts", "shares") else "Probability"
+        if is_angle(model.outline):
+            return f"{response} (radians)"
         if expected.event.casefold() in ("true", "1", "yes"):
             return f"Probability of {response}"
         if expected.event:
@@ -95,8 +102,11 @@ class Naming:
 
     def parameter(self, model: Model, name: str) -> str:
         """`care[wild]:moisture` as `Care: wild × Soil moisture (%)`."""
-        if self._has_label(name) or not model.can_predict or name.startswith("Intercept"):
+        is_formula = model.can_predict or bool(model.responses)
+        if self._has_label(name) or not is_formula or name.startswith("Intercept"):
             return self.study.label(name)
+        if words := self._of_responses(model, name):
+            return words
         outline = model.outline
         if name in MEANINGS and name in (*outline.constants, *outline.modelled):
             meaning = "Residual SD" if model.family == "gaussian" else MEANINGS[name]
@@ -108,14 +118,42 @@ class Naming:
                     rest = name[len(start) :]
                     if prefix == "cor" and rest.startswith("Intercept_"):
                         rest = f"intercept and {self.parameter(model, rest.partition('_')[2])}"
-                    elif prefix != "cor":
+                    elif prefix == "cor":
+                        rest = self._correlated(model, rest)
+                    else:
                         rest = self.parameter(model, rest)
                     subject = words.format(self.study.label(grouping.name))
                     return f"{subject}: {rest}" if rest else subject
-        for other in list(outline.modelled)[1:]:
+        levels = outline.outcomes[1:] if outline.expected.outcome_kind != "ordered" else ()
+        for other in (*other_parameters(outline), *levels):
             if name.startswith(f"{other}_") and name not in used_columns(outline):
                 return f"{self.study.label(other)}: {self.parameter(model, name[len(other) + 1 :])}"
         return " × ".join(self._factor(part) for part in BETWEEN_FACTORS.split(name))
+
+    def _of_responses(self, model: Model, name: str) -> str:
+        """Empty, unless the name is of one of several responses, or of a pair."""
+        for pair in permutations(model.responses, 2):
+            if name == f"rescor_{'_'.join(pair)}":
+                return f"Residual correlation: {' and '.join(map(self.study.label, pair))}"
+        for response in sorted(model.responses, key=len, reverse=True):
+            own, label = model.responses[response].model, self.study.label(response)
+            for other in (*own.outline.constants, *own.outline.modelled):
+                if name == f"{other}_{response}":
+                    return f"{label}: {self.parameter(own, other)}"
+                if name.startswith(start := f"{other}_{response}_"):
+                    return f"{label}, {other}: {self.parameter(own, name.removeprefix(start))}"
+            if name.startswith(start := f"{response}_"):
+                return f"{label}: {self.parameter(own, name.removeprefix(start))}"
+        return ""
+
+    def _correlated(self, model: Model, both: str) -> str:
+        """`a_Intercept_b_Intercept`, parted where the second's formula is named."""
+        for start in (*model.responses, *other_parameters(model.outline)):
+            first, found, second = both.rpartition(f"_{start}_")
+            if found:
+                names = (self.parameter(model, name) for name in (first, f"{start}_{second}"))
+                return " with ".join(names)
+        return both
 
     def _factor(self, text: str) -> str:
         if not self.study.table.has(text) and (found := WITH_LEVEL.fullmatch(text)):

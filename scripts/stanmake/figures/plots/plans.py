@@ -18,14 +18,14 @@ from stanmake.study.figure_keys import NONE, FigureSettings
 # Keys of the whole figure, of any plot, and of each type of plot.
 PAGE_KEYS = {"width", "height", "font", "font_size", "dpi", "title", "caption", "show"}
 PLOT_KEYS = {"type", "model", "xlim", "xlab", "ylab", "levels", "colours", "estimate", "ncol"}
-CURVE_KEYS = {"x", "y", "colour", "facet", "at", "groups", "data", "log", "ylim"}
+CURVE_KEYS = {"response", "x", "y", "colour", "facet", "at", "groups", "data", "log", "ylim"}
 OWN_KEYS = {
     "predictions": CURVE_KEYS | {"band", "draws"},
     "means": CURVE_KEYS | {"effect"},
-    "contrasts": {"effect", "measure", "by", "log"},
+    "contrasts": {"response", "effect", "measure", "by", "log"},
     "coefficients": {"parameters"},
     "group_effects": {"parameters"},
-    "studies": {"log"},
+    "studies": {"response", "log"},
 }
 MOST_ROWS = 100
 # Past these, only the overall contrasts are drawn, and only those against the first level.
@@ -51,17 +51,37 @@ def plan_plots(study: Study, keys: FigureSettings) -> list[Plot]:
         return [_coefficients(fits or [study.main], keys)]
     if len(fits) > 1:
         raise UserError(f"{kind} are drawn for one model. Make a figure for each, and join them.")
-    able = [fit for fit in fits or study.models if fit.model.can_predict]
+    able = [fit for fit in fits or study.models if fit.by_response[0].model.can_predict]
     if kind == "group_effects":
         return list(_group_effects(fits[0] if fits else study.main, keys))
     if not able:
         raise UserError(f"{kind} need a formula model. A Stan program has type: coefficients.")
     fit = able[0]
+    if fit.parts:
+        return _by_response(study, fit, keys)
+    if keys.response:
+        _known(keys.response, [fit.model.response_name], "response")
     if keys.effect:
         keys = keys.model_copy(update={"effect": _known(keys.effect, list(fit.effects), "effect")})
     if kind == "contrasts":
         return [_contrasts(study, fit, keys)]
     return [_studies(fit, keys) if kind == "studies" else plan_curves(study, fit, keys)]
+
+
+def _by_response(study: Study, fit: FitPlan, keys: FigureSettings) -> list[Plot]:
+    """For the response that the keys name, or else for each one that they suit."""
+    wanted = keys.response or same_name(keys.y or "", fit.parts)
+    names = [_known(wanted, list(fit.parts), "response")] if wanted else list(fit.parts)
+    plots, errors = list[Plot](), []
+    for name in names:
+        own = keys.model_copy(update={"model": [fit.name], "response": name})
+        try:
+            plots += plan_plots(study.about(fit.parts[name]), own)
+        except UserError as error:
+            errors.append(error)
+    if not plots:
+        raise errors[0]
+    return plots
 
 
 def _known(wanted: str, names: list[str], noun: str) -> str:
@@ -71,10 +91,14 @@ def _known(wanted: str, names: list[str], noun: str) -> str:
 
 
 def headline(model: Model) -> dict[str, str]:
-    """The parameters that are not those of single groups, with their roles: slopes first."""
+    """The parameters that are not those of single groups, with their roles.
+
+    Slopes come first; but a curve's parameters each stay beside their own slopes.
+    """
     variables = model.variables(model.placeholder_draws())
     shown = [variable for variable in variables if variable.role not in ("latent", "effect")]
-    shown.sort(key=lambda variable: variable.role != "slope")
+    if not model.outline.nonlinear:
+        shown.sort(key=lambda variable: variable.role != "slope")
     return {name: variable.role for variable in shown for name, _ in variable.flat()}
 
 

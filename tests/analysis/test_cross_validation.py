@@ -13,6 +13,8 @@ from support import Project, line_data, normal_mean
 
 Y = np.append(np.random.default_rng(18).normal(size=11), 17.0)
 DATA = pd.DataFrame({"y": Y, "one": 1, "g": np.arange(12) // 3, "x": np.arange(12) % 2})
+# The days run backwards, two rows to each.
+DATA["day"] = [f"{20 - row // 2}/02/2021" for row in range(12)]
 FORMULA = {"formula": "y | se(one) ~ 1", "priors": {"Intercept": "normal(0, 3)"}}
 MODELS = {"formula": FORMULA, "program": normal_mean()}
 
@@ -31,7 +33,7 @@ def exact(held_out, joint):
 @pytest.fixture(scope="module")
 def scored(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("scored")).data(DATA)
-    project.study(MODELS, compare={"kfold": 4, "group": "g"}).run("tables")
+    project.study(MODELS, compare={"kfold": 4, "group": "g", "future": "day"}).run("tables")
     return project
 
 
@@ -49,6 +51,23 @@ def test_every_method_matches_its_closed_form(scored, model):
         folds[held_out.rows] = exact(held_out.rows, False)
     # A plain average of draws cannot reach as far out as the last row.
     np.testing.assert_allclose(rows.loc["kfold", model]["elpd"][:-1], folds[:-1], atol=0.1)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_forecasts_rest_on_earlier_rows_alone(scored, model):
+    rows = scored.table("pointwise", "method", "model").sort_index().loc["future", model]
+    assert rows["row"].tolist() == [1, 2, 3, 4, 5, 6]
+    from_earlier = [exact(np.arange(row // 2 * 2 + 2), False)[row] for row in range(6)]
+    np.testing.assert_allclose(rows["elpd"], from_earlier, atol=0.1)
+    assert "last 3 values of day, from 3 refits" in " ".join(scored.table("findings")["text"])
+
+
+@pytest.mark.parametrize(
+    ("column", "message"), [("one", "none is later"), ("site", "a time is a number or a date")]
+)
+def test_a_future_needs_times(project, column, message):
+    project.data(line_data().assign(one=1)).study("y ~ x", compare={"future": column})
+    assert message in project.mistake()
 
 
 def test_a_score_with_a_large_monte_carlo_error_is_not_sound(scored):

@@ -98,6 +98,38 @@ def test_correlated_effects_are_integrated_out_of_a_joint_score(project, left_ou
     np.testing.assert_allclose(found, exact, atol=1e-3)
 
 
+@pytest.mark.parametrize("left_out", [[0, 1, 2, 3], [0, 1, 2, 3, 4, 5]])
+def test_nested_effects_are_integrated_out_together(project, left_out):
+    y, sites, plots = np.array([0.3, 2, -1, 4, 2.5, 3]), ROWS // 4, ROWS // 2
+    formula = "y ~ x + (1 + x || site) + (1 | plot)"
+    columns = {"y": y, "site": sites, "plot": plots}
+    model, draws, named = drawn(project, columns, formula, priors=PRIORS)
+    exact = []
+    for at in pd.DataFrame(named).to_dict("records"):
+        of_site = at["sd_site"] ** 2 + at["sd_site_x"] ** 2 * np.outer(X, X)
+        covariance = of_site * np.equal.outer(sites, sites) + at["sigma"] ** 2 * np.eye(6)
+        covariance += at["sd_plot"] ** 2 * np.equal.outer(plots, plots)
+        error = (y - at["Intercept"] - at["x"] * X)[left_out]
+        exact.append(stats.multivariate_normal.logpdf(error, cov=covariance[left_out][:, left_out]))
+    found = model.joint_log_lik(draws, np.array(left_out), ONCE[left_out])
+    np.testing.assert_allclose(found, exact, atol=1e-3)
+
+
+def test_many_nested_effects_of_counts_are_integrated_out(project):
+    y = np.array([0, 3, 12, 1, 5, 2])
+    formula, columns = "y ~ 1 + (1 | site) + (1 | id)", {"y": y, "site": ROWS // 5}
+    priors = {"Intercept": "normal(1, 0.1)", "sd": "lognormal(-0.3, 0.1)"}
+    model, draws, named = drawn(project, columns, formula, 1, family="poisson", priors=priors)
+    grid = np.linspace(-7, 7, 281)
+    weights = stats.norm.pdf(grid) * (grid[1] - grid[0])
+    eta = named["Intercept"] + named["sd_site"] * grid[:, None] + named["sd_id"] * grid
+    given_site = stats.poisson.pmf(y[:5, None, None], np.exp(eta)) @ weights
+    same = {name: np.repeat(values, 200, axis=-1) for name, values in draws.items()}
+    found = model.joint_log_lik(same, ROWS[:5], ONCE[:5])
+    assert found.mean() == pytest.approx(np.log(given_site.prod(axis=0) @ weights), abs=0.02)
+    assert found.std() < 0.1
+
+
 def test_a_related_level_is_integrated_given_the_others(project):
     related = 0.6 ** np.abs(np.subtract.outer(ROWS, ROWS))
     labels = list("abcdef")

@@ -77,10 +77,15 @@ def stacking_weights(elpd: np.ndarray, copies: np.ndarray | None = None) -> np.n
     return weights / weights.sum()
 
 
-def _error_of_sum(values: np.ndarray, copies: np.ndarray) -> np.ndarray:
+def _error_of_sum(values: np.ndarray, copies: np.ndarray, batches: np.ndarray | None) -> np.ndarray:
+    """With batches, the larger of the errors that rows and whole batches give."""
     count = copies.sum()
-    squares = (values - (values @ copies)[:, None] / count) ** 2 @ copies
-    return np.sqrt(squares * count / (count - 1))
+    apart = values - (values @ copies)[:, None] / count
+    variance = apart**2 @ copies * count / (count - 1)
+    if batches is not None and batches.max() > 0:
+        sums = np.array([np.bincount(batches, row * copies) for row in apart])
+        variance = np.maximum(variance, sums.shape[1] * sums.var(axis=1, ddof=1))
+    return np.sqrt(variance)
 
 
 def comparison_table(study: Study, scores: dict[str, dict[str, Scores]]) -> pd.DataFrame:
@@ -99,15 +104,16 @@ def comparison_table(study: Study, scores: dict[str, dict[str, Scores]]) -> pd.D
 
 def _ranked(scores: dict[str, Scores]) -> pd.DataFrame:
     elpd = np.array([score.elpd for score in scores.values()])
-    copies = next(iter(scores.values())).copies
+    first = next(iter(scores.values()))
+    copies, batches = first.copies, first.batches
     with np.errstate(invalid="ignore"):
         differences = elpd - elpd[(elpd @ copies).argmax()]
         table = {
             "model": list(scores),
             "elpd": elpd @ copies,
-            "se": _error_of_sum(elpd, copies),
+            "se": _error_of_sum(elpd, copies, batches),
             "elpd_diff": differences @ copies,
-            "se_diff": _error_of_sum(differences, copies),
+            "se_diff": _error_of_sum(differences, copies, batches),
             "p_eff": [(score.lpd - score.elpd) @ copies for score in scores.values()],
             "weight": stacking_weights(elpd, copies) if len(scores) > 1 else 1.0,
             "refits": [score.refits for score in scores.values()],

@@ -42,12 +42,12 @@ def check_references(
     for name, test in study.settings.tests.items():
         with mistakes.at(text.written.locate("tests", name)):
             samples(study.table, test)
-    for method in ("kfold", "group"):
+    for method in ("kfold", "group", "future"):
         if getattr(study.settings.compare, method):
             with mistakes.at(text.written.locate("compare", method)):
                 for fit in scored_models(study):
-                    if method == "group" and (obstacle := fit.model.scoring.obstacle):
-                        raise UserError(f"{fit.name} cannot be scored by group: {obstacle}.")
+                    if method != "kfold" and (obstacle := fit.model.scoring.obstacle):
+                        raise UserError(f"{fit.name} cannot be scored by {method}: {obstacle}.")
                     splits(study, fit.model, method)
     for variant in study.variants:
         name = variant.name.removeprefix(f"{variant.base}.")

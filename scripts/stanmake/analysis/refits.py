@@ -50,7 +50,7 @@ def averaged(log_lik: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def joint_log_lik(model: Model, draws: Draws, held_out: HeldOut) -> np.ndarray:
-    return np.fmax(model.joint_log_lik(draws, *held_out), -np.inf)
+    return np.fmax(model.joint_log_lik(draws, held_out.rows, held_out.copies), -np.inf)
 
 
 @dataclass
@@ -87,7 +87,7 @@ class Refitter:
         if joint:
             elpd, errors = np.array(self._bridged(model, refit, held_out))
         else:
-            blocks = row_blocks(rows, refit.draws)
+            blocks = row_blocks(rows[: held_out.scored], refit.draws)
             scores = [averaged(model.left_out_log_lik(refit.draws, b, kept)) for b in blocks]
             elpd, errors = np.concatenate(scores, axis=1)
         sound = (errors <= LARGEST_ERROR) & (refit.verdict != "failed")

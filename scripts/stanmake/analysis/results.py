@@ -11,6 +11,7 @@ import pandas as pd
 
 from stanmake.analysis import calibration, comparison, effects, predictions, summaries, variance
 from stanmake.analysis.checks import Checks
+from stanmake.analysis.folds import METHODS
 from stanmake.analysis.hypotheses import Hypothesis, fit_hypotheses, hypothesis_table
 from stanmake.analysis.intervals import Interval
 from stanmake.analysis.predictive import check_table
@@ -71,7 +72,7 @@ class Results:
     def scores(self) -> dict[str, dict[str, Scores]]:
         methods = {
             method: {fit.name: s for fit in self.study.models if (s := self.read(method, fit.name))}
-            for method in ("loo", "kfold", "group")
+            for method in METHODS
         }
         return {method: by_model for method, by_model in methods.items() if by_model}
 
@@ -247,7 +248,7 @@ class Results:
 def table_needs(study: Study) -> dict[str, tuple[str, ...]]:
     """The study's tables, and the stages that each is made from."""
     settings, fits = study.settings, study.by_response
-    scores = ("loo", "kfold", "group")
+    scores = METHODS
     is_scored = bool(comparison.scored_models(study))
     has_residuals = any(fit.model.can.y_rep and fit.model.can.log_lik for fit in fits)
     tables = {

@@ -10,9 +10,14 @@ from stanmake.analysis.folds import HeldOut, splits
 from stanmake.analysis.psis import Pointwise
 from stanmake.analysis.refits import Refitter, joint_log_lik
 from stanmake.analysis.study import Study
+from stanmake.engine.sampling import in_parallel
 from stanmake.engine.store import Arrays
-from stanmake.models.base import Draws, Model
+from stanmake.models.base import Draws, Model, thinned
 from stanmake.study.schema import Compare
+
+MANY_GROUPS = 20
+DRAWS_FOR_GROUPS = 500
+SMALL_ERROR = 0.05
 
 
 @dataclass
@@ -31,6 +36,8 @@ class Scores:
     # For each score, how many rows stand behind it that cannot be trusted.
     unreliable: np.ndarray
     refits: int
+    # Where scores are made in batches that share their errors: each one's batch.
+    batches: np.ndarray | None = None
 
 
 @dataclass
@@ -57,26 +64,26 @@ class CrossValidation:
     def methods(self) -> list[str]:
         asked = self.study.settings.compare
         wanted = {"kfold": asked.kfold or self.needs_folds, "group": asked.group}
+        wanted["future"] = asked.future
         return ["loo", *(name for name in wanted if wanted[name] and self.model.can.in_fit)]
 
     def refit(self, method: str, share: slice = slice(None)) -> dict[int, Arrays]:
         """The exact scores of the rows, folds or groups that need them, by their position."""
         parts = dict(list(self._held_out(method).items())[share])
-        exact = self.refitter.score_all(list(parts.values()), joint=method != "kfold")
+        exact = self.refitter.score_all(list(parts.values()), joint=method in ("loo", "group"))
         return dict(zip(parts, exact, strict=True))
 
     def scores(self, method: str) -> Scores:
         exact = self.refit(method)
-        if method == "kfold":
-            return kfold_scores(
-                self.rows, list(self._held_out(method).values()), list(exact.values())
-            )
+        if method in ("kfold", "future"):
+            score = kfold_scores if method == "kfold" else forecast_scores
+            return score(self.rows, list(self._held_out(method).values()), list(exact.values()))
         if method == "group":
             return repaired(self._by_group, exact, self._groups)
         return repaired(self.rows, exact)
 
     def _held_out(self, method: str) -> dict[int, HeldOut]:
-        if method == "kfold":
+        if method in ("kfold", "future"):
             return dict(enumerate(splits(self.study, self.model, method).values()))
         if method == "group":
             groups = enumerate(self._groups.values())
@@ -89,7 +96,8 @@ class CrossValidation:
 
     @cached_property
     def _by_group(self) -> Pointwise:
-        return approximate_groups(self.model, self.refitter.fit.draws, list(self._groups.values()))
+        groups, threads = list(self._groups.values()), self.refitter.sampling.threads
+        return approximate_groups(self.model, self.refitter.fit.draws, groups, threads)
 
 
 def rows_to_refit(model: Model, approximate: Pointwise, compare: Compare) -> dict[int, HeldOut]:
@@ -100,18 +108,27 @@ def rows_to_refit(model: Model, approximate: Pointwise, compare: Compare) -> dic
     return {int(row): HeldOut.one(row) for row in np.sort(doubtful[order[: compare.max_refits]])}
 
 
-def approximate_groups(model: Model, draws: Draws, groups: list[HeldOut]) -> Pointwise:
-    """Each group's joint score by importance sampling, as though it were one row."""
-    if model.outline.groupings:
-        draws = psis.draws_to_integrate(draws, model.rows)
-    found, total = [], np.zeros(1)
-    for group in groups:
-        log_lik = joint_log_lik(model, draws, group)
-        found.append([*psis.jointly(log_lik), psis.log_mean_exp(log_lik)])
-        total = total + log_lik
-    elpd, pareto_k, error, lpd = np.array(found).T
+def approximate_groups(
+    model: Model, draws: Draws, groups: list[HeldOut], threads: int = 1
+) -> Pointwise:
+    """Each group's joint score by importance sampling, as though it were one row.
+
+    Among many groups most have little influence, and a few draws show that.
+    """
+    few = thinned(draws, DRAWS_FOR_GROUPS) if len(groups) > MANY_GROUPS else draws
+
+    def score(group: HeldOut) -> list[float]:
+        log_lik = joint_log_lik(model, few, group)
+        found = psis.jointly(log_lik)
+        is_sure = found.pareto_k < psis.k_limit(few) - psis.REFIT_MARGIN
+        if few is not draws and not (is_sure and found.error < SMALL_ERROR):
+            log_lik = joint_log_lik(model, draws, group)
+            found = psis.jointly(log_lik)
+        return [*found, float(psis.log_mean_exp(log_lik))]
+
+    elpd, pareto_k, error, lpd = np.array(in_parallel(score, groups, threads)).T
     once = np.ones(len(groups), dtype=int)
-    return Pointwise(elpd, pareto_k, error, lpd, total, psis.k_limit(draws), once, None)
+    return Pointwise(elpd, pareto_k, error, lpd, np.zeros(0), psis.k_limit(draws), once, None)
 
 
 def repaired(
@@ -143,7 +160,7 @@ def kfold_scores(approximate: Pointwise, folds: list[HeldOut], exact: list[Array
     count = len(approximate.lpd)
     elpd, variance = np.zeros((2, count))
     unreliable = np.zeros(count, dtype=int)
-    for (rows, copies), result in zip(folds, exact, strict=True):
+    for (rows, copies, _), result in zip(folds, exact, strict=True):
         shares = copies / approximate.copies[rows]
         elpd[rows] += shares * result["elpd"]
         variance[rows] += (shares * result["error"]) ** 2
@@ -158,4 +175,28 @@ def kfold_scores(approximate: Pointwise, folds: list[HeldOut], exact: list[Array
         refitted=np.ones(count, dtype=bool),
         unreliable=unreliable,
         refits=len(folds),
+    )
+
+
+def forecast_scores(approximate: Pointwise, parts: list[HeldOut], exact: list[Arrays]) -> Scores:
+    """Only the later rows have scores, each from the last refit that ends before it."""
+    rows = np.concatenate([part.rows[: part.scored] for part in parts])
+    order = np.argsort(rows)
+    elpd, error, sound = (
+        np.concatenate([result[name] for result in exact])[order]
+        for name in ("elpd", "error", "sound")
+    )
+    batches = np.repeat(np.arange(len(parts)), [len(result["elpd"]) for result in exact])
+    unknown = np.full(len(rows), np.nan)
+    return Scores(
+        labels=rows[order] + 1,
+        elpd=elpd,
+        lpd=unknown,
+        pareto_k=unknown,
+        error=error,
+        copies=approximate.copies[rows[order]],
+        refitted=np.ones(len(rows), dtype=bool),
+        unreliable=(~sound).astype(int),
+        refits=len(parts),
+        batches=batches[order],
     )

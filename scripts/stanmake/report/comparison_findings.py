@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 
+from stanmake.analysis import folds
 from stanmake.analysis.comparison import refusals, scored_models
 from stanmake.analysis.psis import LARGEST_ERROR
 from stanmake.analysis.results import Results
@@ -26,20 +27,23 @@ def comparison(results: Results) -> Iterator[Finding]:
     if scored:
         table, asked = results.table("comparison"), study.settings.compare
         by_folds = bool(results.read("triage", scored[0].name))
-        for method in ["kfold", "group"] if by_folds else ["loo", "kfold", "group"]:
+        for method in folds.METHODS[1:] if by_folds else folds.METHODS:
             for _, part in table[table["method"] == method].groupby("set"):
                 if len(part) > 1:
                     yield _ranking(results, part, method)
                 elif method != "loo" and getattr(asked, method):
                     yield from _alone(results, part, method)
                 yield from _unreliable(results, part, method)
+        if "future" in set(table["method"]):
+            text = " ".join(forecast_method(results))
+            yield Finding(TOPIC, text, kind="forecasts", subject=str(asked.future))
         if by_folds:
             text = (
                 f"A model has more than {counted(asked.max_refits, 'row')} where the quick"
                 " leave-one-out estimate fails, so the study is scored by K-fold cross-validation."
             )
             yield Finding(TOPIC, text, kind="comparison", subject="loo")
-        for fit in scored if by_folds or asked.kfold or asked.group else []:
+        for fit in scored if by_folds or asked.kfold or asked.group or asked.future else []:
             if not fit.model.can.in_fit:
                 text = (
                     f"Folds leave out {fit.name}, which cannot be refitted. Give its program the"
@@ -47,6 +51,22 @@ def comparison(results: Results) -> Iterator[Finding]:
                 )
                 yield Finding(TOPIC, text, "caution", "unreliable_score", fit.name)
     yield from (Finding(TOPIC, text, "caution", "not_compared") for text in refusals(study))
+
+
+def forecast_method(results: Results) -> Iterator[str]:
+    """How forecasts were scored, if any were."""
+    study = results.study
+    able = [fit.model for fit in scored_models(study) if fit.model.can.in_fit]
+    if not (study.settings.compare.future and able):
+        return
+    stretches = folds.forecast_times(study, able[0].copies)[1]
+    farthest, column = len(stretches[0]), study.label(study.settings.compare.future)
+    ahead = "the next value" if farthest == 1 else f"up to {farthest:,} further values"
+    yield (
+        f"We scored forecasts of the rows at the last {counted(sum(map(len, stretches)), 'value')}"
+        f" of {column}, from {counted(len(stretches), 'refit')}. Each refit saw earlier rows alone,"
+        f" and forecast {ahead} of {column}."
+    )
 
 
 def _alone(results: Results, part: pd.DataFrame, method: str) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from stanmake.analysis.results import Results
 from stanmake.engine.sampling import Fit
 from stanmake.errors import counted
 from stanmake.report import effect_findings, methods_models, prior_findings, residual_findings
+from stanmake.report.comparison_findings import forecast_method
 from stanmake.report.methods_models import spelled_out
 from stanmake.report.model_findings import model_findings
 from stanmake.report.references import REFERENCES
@@ -123,6 +124,7 @@ def _cross_validation(results: Results) -> Iterator[str]:
             f"We also left out each {results.study.settings.compare.group} in turn, and found its"
             f" joint predictive density by importance sampling{how}."
         )
+    yield from forecast_method(results)
     if own := [f.name for f in scored_models(results.study) if f.model.has_own_effect.any()]:
         yield f"For {spelled_out(own)}, we integrated out any effect of a left-out row alone."
     for method, part in by_method.items():

@@ -14,6 +14,7 @@ METHODS = {
     "loo": "leave-one-out cross-validation",
     "kfold": "K-fold cross-validation",
     "group": "leave-one-group-out cross-validation",
+    "future": "leave-future-out cross-validation",
 }
 PARAMETERS = {
     "sigma": "the residual standard deviation (sigma)",

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import astuple, replace
+from functools import partial
 
 from stanmake.analysis.comparison import scored_models
-from stanmake.analysis.folds import splits
+from stanmake.analysis.folds import METHODS, splits
 from stanmake.analysis.residuals.checking import residual_inputs
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.engine.compile import build_key
@@ -127,27 +128,27 @@ class FitJobs:
     def add_scores(self, rivals: list[Task]) -> None:
         """`rivals` score each row of the models that may need folds in place of many refits."""
         model, compare = self.fit.model, self.study.settings.compare
-        refits = {}
+        refits, by_column = {}, {}
         if model.can.in_fit:
             refits["loo"] = compare.max_refits if compare.refit else 0
             if compare.kfold or rivals:
                 refits["kfold"] = len(splits(self.study, model, "kfold"))
-            if compare.group:
-                refits["group"] = len(splits(self.study, model, "group"))
-        groups = splits(self.study, model, "group") if "group" in refits else None
+            for method in filter(partial(getattr, compare), ("group", "future")):
+                by_column[method] = splits(self.study, model, method)
+                refits[method] = len(by_column[method])
         key = digest(
             self.files.key,
             compare.model_dump(),
             self.study.settings.sampler.seed,
-            groups,
+            by_column,
             [rival.key for rival in rivals],
         )
-        stages = ["loo", "kfold", "group", "triage"]
+        stages = [*METHODS, "triage"]
         reads = ["program", "fit", "pointwise"]
         task = self._add(layout.SCORES, stages, key, reads, fits=sum(refits.values()))
         task.inputs["rivals"] = [rival.outputs[0] for rival in rivals]
         for method, fits in refits.items():
             most = 1 if self.size.is_small else SHARES_OF_UNKNOWN_WORK
-            if method == "group" or (method == "kfold" and compare.kfold):
+            if method in by_column or (method == "kfold" and compare.kfold):
                 most = MOST_SHARES
             self._share_out(task, layout.REFITS, min(fits, most), fits, method=method)

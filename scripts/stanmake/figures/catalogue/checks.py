@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from stanmake.analysis.folds import METHODS
 from stanmake.analysis.study import FigureEntry, Study
 from stanmake.figures.catalogue.entries import pages, parts_of
 
@@ -31,7 +32,7 @@ def entries(study: Study) -> Iterator[FigureEntry]:
             " or, for unequal spread, their quartiles. A formula's fitted values are on the link"
             " scale, without group effects."
         )
-        stages = ("checks", "fit", "loo", "kfold", "group", "triage")
+        stages = ("checks", "fit", *METHODS, "triage")
         fits = tuple(study.fits)
         yield FigureEntry(
             "residuals", "residuals", (), "checks", "Residuals", caption, stages, fits

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from stanmake.analysis.comparison import comparable_sets, scored_models
+from stanmake.analysis.folds import METHODS
 from stanmake.analysis.study import FigureEntry, Study
 from stanmake.figures.catalogue.entries import names_of, pages
-
-SCORES = ("loo", "kfold", "group")
 
 
 def entries(study: Study) -> Iterator[FigureEntry]:
@@ -17,7 +16,14 @@ def entries(study: Study) -> Iterator[FigureEntry]:
             " better. Bars reach one (thick) and two (thin) standard errors of that difference."
         )
         yield FigureEntry(
-            "comparison", "comparison", (), "comparison", "Models compared", caption, SCORES, scored
+            "comparison",
+            "comparison",
+            (),
+            "comparison",
+            "Models compared",
+            caption,
+            METHODS,
+            scored,
         )
     caption = (
         "Pareto k for each row of data.csv. Above the dashed line a row has so much influence that"

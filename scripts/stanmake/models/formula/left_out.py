@@ -4,15 +4,19 @@ An effect that only those observations inform is integrated out. Its draws would
 all that is known of them, and no reweighting could take that back (Vehtari et al. 2016).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from stanmake.models.base import CELLS_AT_ONCE, Draws, Tails, draw_count
 from stanmake.models.formula.families.base import Values
-from stanmake.models.formula.likelihood import log_likelihood, tail_chances
+from stanmake.models.formula.likelihood import log_likelihood, simulate, tail_chances
+from stanmake.models.formula.parameters import Parts
 from stanmake.models.formula.quadrature import MOST_EFFECTS, Integrand, log_integral
+from stanmake.models.formula.response import Rows
 from stanmake.models.formula.structure import Structure, TableRows
 from stanmake.models.formula.terms.base import Term
 
@@ -20,6 +24,19 @@ from stanmake.models.formula.terms.base import Term
 MOST_COMPANIONS = 100
 # Tails are averaged over own effects out to this many sds.
 FARTHEST_EFFECT = 7
+# Effects are integrated out together while their number squared, times their rows, is below this.
+MOST_JOINT_WORK = 100_000_000
+# Some terms, each with the rows in which it counts.
+Resting = list[tuple[Term, np.ndarray]]
+
+
+@runtime_checkable
+class Chained(Protocol):
+    """A term that can integrate out several of its related levels at once."""
+
+    def joint_leeway(
+        self, rows: Rows, parts: Parts, counts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 @dataclass(frozen=True)
@@ -29,8 +46,9 @@ class Shiftable:
     structure: Structure
     rows: TableRows
     draws: Draws
-    # Each term, and whether it counts in each row.
-    terms: list[tuple[Term, np.ndarray]]
+    terms: Resting
+    # Whether each level has loadings of its own. Otherwise all share them, and are taken apart.
+    are_joint: bool
 
     @cached_property
     def parts(self) -> dict[str, Draws]:
@@ -42,13 +60,27 @@ class Shiftable:
 
     @cached_property
     def leeway(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.unconditioned_leeway()
+
+    def unconditioned_leeway(self) -> tuple[np.ndarray, np.ndarray]:
         """What the effects add in the draws, and their loadings."""
         excess, loadings = np.zeros(()), []
         for term, counts in self.terms:
-            own_excess, own_loadings = term.leeway(self.rows.terms[term.key], self.parts)
+            own_excess, own_loadings = self._leeway_of(term, counts)
             excess = excess + np.where(counts[:, None], own_excess, 0)
             loadings.append(np.where(counts[:, None], own_loadings, 0))
         return excess, np.concatenate(loadings)
+
+    def _leeway_of(self, term: Term, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = self.rows.terms[term.key]
+        if self.are_joint and isinstance(term, Chained):
+            return term.joint_leeway(rows, self.parts, counts)
+        excess, loadings = term.leeway(rows, self.parts)
+        if not self.are_joint:
+            return excess, loadings
+        levels = rows["level"][:, 0]
+        belongs = np.equal.outer(np.unique(levels[counts]), levels)
+        return excess, np.concatenate(loadings[:, None] * belongs[:, :, None])
 
     @cached_property
     def sd(self) -> np.ndarray:
@@ -106,7 +138,24 @@ class LeftOut:
         terms = [
             (t, own[rows]) for t, own in zip(self._terms, alone, strict=True) if own[rows].any()
         ]
-        return Shiftable(self.structure, self._take(rows), draws, terms)
+        return Shiftable(self.structure, self._take(rows), draws, terms, False)
+
+    def _for_tails(self, draws: Draws, rows: np.ndarray) -> Shiftable:
+        return self._singly(draws, rows, None)
+
+    def _jointly(
+        self, draws: Draws, rows: np.ndarray, copies: np.ndarray, kept: np.ndarray, terms: Resting
+    ) -> Shiftable:
+        return Shiftable(self.structure, self._take(rows, copies), draws, terms, True)
+
+    def plain_log_lik(self, draws: Draws, rows: np.ndarray) -> np.ndarray:
+        """With nothing left out: as Model.log_lik."""
+        part, structure = self.table_rows.take(rows), self.structure
+        return log_likelihood(structure.family, part.response, structure.values(part, draws))
+
+    def replicate(self, draws: Draws, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        part, structure = self.table_rows.take(rows), self.structure
+        return simulate(structure.family, part.response, structure.values(part, draws), rng)
 
     def log_lik(self, draws: Draws, rows: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
         part = self._singly(draws, rows, kept)
@@ -126,7 +175,7 @@ class LeftOut:
     def tails(
         self, draws: Draws, rows: np.ndarray, weights: np.ndarray, rng: np.random.Generator
     ) -> Tails:
-        part, shift = self._singly(draws, rows, None), None
+        part, shift = self._for_tails(draws, rows), None
         if part.terms:
             # A tail is a step in the effect, which no smooth rule suits. So each draw takes one
             # point of a fine, even grid.
@@ -142,11 +191,42 @@ class LeftOut:
         kept = self.copies.copy()
         kept[rows] -= copies
         terms, companions = self._shared_terms(rows, kept)
+        resting = self._resting_on(rows, kept)
+        if not terms or any(term not in terms for term, _ in resting):
+            return self._integrated(draws, rows, copies, kept, resting)
         both = np.union1d(rows, companions)
-        together = self._marginal(draws, both, self.copies[both] if terms else copies, terms)
+        together = self._marginal(draws, both, self.copies[both], terms)
         if not len(companions):
             return together
         return together - self._marginal(draws, companions, kept[companions], terms)
+
+    def _resting_on(self, rows: np.ndarray, kept: np.ndarray) -> Resting:
+        """The terms with levels that no kept row has, unless those are too many to integrate."""
+        found = []
+        for term, company in zip(self._terms, self._company(kept), strict=True):
+            counts = company[rows] == 0
+            count = len(np.unique(self._levels(term)[rows[counts]]))
+            is_apart = not term.has_related_levels or isinstance(term, Chained)
+            if count == 1 or (count and is_apart):
+                found.append((term, counts))
+        return found if self._effects(rows, found) ** 2 * len(rows) <= MOST_JOINT_WORK else []
+
+    def _effects(self, rows: np.ndarray, terms: Resting) -> int:
+        levels = (self.table_rows.terms[t.key]["level"][rows[counts]] for t, counts in terms)
+        return sum(len(np.unique(own)) for own in levels)
+
+    def _integrated(
+        self, draws: Draws, rows: np.ndarray, copies: np.ndarray, kept: np.ndarray, terms: Resting
+    ) -> np.ndarray:
+        """The rows' joint log-likelihood, with these effects integrated out all at once."""
+        totals, whole = [], np.zeros(1, dtype=int)
+        for some in _draw_blocks(draws, len(rows) * (1 + self._effects(rows, terms) // 8)):
+            part = self._jointly(some, rows, copies, kept, terms)
+            if terms:
+                totals.append(log_integral(Integrand(part.log_lik, part.leeway[1], whole))[0])
+            else:
+                totals.append(part.log_lik().sum(axis=0))
+        return np.concatenate(totals)
 
     def _shared_terms(self, rows: np.ndarray, kept: np.ndarray) -> tuple[list[Term], np.ndarray]:
         """The terms of the grouping that rests most on these rows, and its other rows."""
@@ -171,16 +251,19 @@ class LeftOut:
     def _marginal(
         self, draws: Draws, rows: np.ndarray, copies: np.ndarray, terms: list[Term]
     ) -> np.ndarray:
-        levels = self._levels(terms[0])[rows] if terms else np.zeros(len(rows))
+        """With the effects of one grouping integrated out, level by level."""
+        levels = self._levels(terms[0])[rows]
         order = np.argsort(levels, kind="stable")
         starts = np.unique(levels[order], return_index=True)[1]
         table_rows, everywhere = self._take(rows[order], copies[order]), np.ones(len(rows), bool)
-        totals, size = [], max(1, CELLS_AT_ONCE // len(rows))
-        for first in range(0, draw_count(draws), size):
-            some = {name: values[..., first : first + size] for name, values in draws.items()}
-            part = Shiftable(self.structure, table_rows, some, [(t, everywhere) for t in terms])
-            if terms:
-                totals.append(log_integral(Integrand(part.log_lik, part.leeway[1], starts)).sum(0))
-            else:
-                totals.append(part.log_lik().sum(axis=0))
+        totals, resting = [], [(term, everywhere) for term in terms]
+        for some in _draw_blocks(draws, len(rows)):
+            part = Shiftable(self.structure, table_rows, some, resting, False)
+            totals.append(log_integral(Integrand(part.log_lik, part.leeway[1], starts)).sum(0))
         return np.concatenate(totals)
+
+
+def _draw_blocks(draws: Draws, cells_a_draw: int) -> Iterator[Draws]:
+    size = max(1, CELLS_AT_ONCE // cells_a_draw)
+    for first in range(0, draw_count(draws), size):
+        yield {name: values[..., first : first + size] for name, values in draws.items()}

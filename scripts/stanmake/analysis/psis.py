@@ -120,7 +120,7 @@ def pointwise(model: Model, fit: Fit, with_loo: bool, threads: int = 1) -> Point
     draws = draws_to_integrate(fit.draws, integrals)
     copies = np.where(model.fitted, model.copies, 0)
     estimates, lpd = np.zeros((3, model.rows)), np.zeros(model.rows)
-    tails = np.full((3, model.rows), np.nan)
+    found_tails: list[tuple[np.ndarray, Tails]] = []
     count = np.clip(TAIL_CELLS // model.rows, FEWEST_TAIL_DRAWS, MOST_TAIL_DRAWS)
     step = max(1, draw_count(draws) // count) if model.has_exact_tails and not integrals else 1
     few = {name: values[..., ::step] for name, values in draws.items()}
@@ -134,19 +134,31 @@ def pointwise(model: Model, fit: Fit, with_loo: bool, threads: int = 1) -> Point
         weights, estimates[:, rows] = _reweighted(log_lik, smooth_all=with_loo)
         rng = np.random.default_rng(seed_for(fit.tuning.seed, "tails", int(rows[0])))
         if (found := model.tails(few, rows, weights[:, ::step], rng)) is not None:
-            tails[:, rows] = found
-        return model.log_lik(fit.draws, rows).sum(axis=0) if integrals else copies[rows] @ log_lik
+            found_tails.append((rows, found))
+        if integrals or model.has_tied_rows:
+            return model.log_lik(fit.draws, rows).sum(axis=0)
+        return copies[rows] @ log_lik
 
     blocks = list(row_blocks(np.flatnonzero(copies), draws))
     total = np.zeros(draw_count(fit.draws))
     for start in range(0, len(blocks), 64):
         total += np.sum(in_parallel(score, blocks[start : start + 64], threads), axis=0)
-    known = Tails(*tails) if np.isfinite(tails).any() else None
+    known = _gathered(found_tails, model.rows)
     elpd, pareto_k, error = estimates
     result = Pointwise(elpd, pareto_k, error, lpd, total, k_limit(draws), copies, known)
     if with_loo and model.outline.groupings:
         _try_again(model, draws, result)
     return result
+
+
+def _gathered(blocks: list[tuple[np.ndarray, Tails]], count: int) -> Tails | None:
+    """Rows are the last axis. A response with outcomes has those before it."""
+    if not blocks:
+        return None
+    tails = np.full((3, *blocks[0][1].below.shape[:-1], count), np.nan)
+    for rows, found in blocks:
+        tails[..., rows] = found
+    return Tails(*tails) if np.isfinite(tails).any() else None
 
 
 def _try_again(model: Model, draws: Draws, result: Pointwise) -> None:

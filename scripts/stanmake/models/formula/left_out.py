@@ -88,10 +88,12 @@ class Shiftable:
 
     @cached_property
     def _centre(self) -> np.ndarray:
-        return self.etas["mu"] - self.leeway[0] if self.terms else self.etas["mu"]
+        return self.etas["mu"] - self.leeway[0]
 
     def values(self, shift: np.ndarray | None = None) -> Values:
-        etas = self.etas | {"mu": self._centre if shift is None else self._centre + shift}
+        etas = self.etas
+        if self.terms:
+            etas = etas | {"mu": self._centre if shift is None else self._centre + shift}
         return self.structure.values_from(self.rows.response, etas, self.parts)
 
     def log_lik(self, shift: np.ndarray | None = None) -> np.ndarray:
@@ -109,7 +111,8 @@ class LeftOut:
 
     @property
     def _terms(self) -> list[Term]:
-        return [term for term in self.structure.mean.terms if term.has_leeway]
+        terms = self.structure.mean.terms if self.structure.is_linear else ()
+        return [term for term in terms if term.has_leeway]
 
     def _levels(self, term: Term) -> np.ndarray:
         return self.table_rows.terms[term.key]["level"][:, 0]

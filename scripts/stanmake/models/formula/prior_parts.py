@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from scipy import special
@@ -9,17 +10,28 @@ from scipy import special
 from stanmake.models.base import Draws
 from stanmake.models.evidence import PriorPart
 from stanmake.models.formula.links import UNIT_LINKS
+from stanmake.models.formula.parameters import Parts
 from stanmake.models.formula.priors import RANGES, Prior, rounded
-from stanmake.models.formula.structure import Structure
+from stanmake.models.formula.structure import Structure, Terms
 from stanmake.models.formula.terms.base import Term
 from stanmake.models.formula.terms.coefficients import Coefficients
 from stanmake.models.formula.terms.group import Group
 from stanmake.models.formula.terms.thresholds import Thresholds
 
 LEAST_TAIL = 1e-300
+# How the names start of the scalars that are in the linear predictor's units.
+SCALED_SDS = ("sd_", "sds_", "sdgp_", "sdcar", "sderr")
 
 
-def prior_parts(structure: Structure, draws: Draws) -> list[PriorPart]:
+@runtime_checkable
+class HasEffects(Protocol):
+    """A term whose scalars act on the rows only through effects, which are thus their data."""
+
+    def effect_density(self, parts: Parts) -> np.ndarray:
+        """The effects' log density, up to a constant."""
+
+
+def prior_parts(structure: Terms, draws: Draws) -> list[PriorPart]:
     parts = structure.layout.split(draws)
     places = {c.name: ("coefficients", k) for k, c in enumerate(structure.coefficients)}
     found = (part for term in structure.terms for part in _of_term(term, parts[term.key]))
@@ -92,25 +104,28 @@ def _correlations(term: Group, own: Draws) -> Iterator[PriorPart]:
         yield PriorPart(name, str(prior), not prior.given, values, density, _scores(*tails), wider)
 
 
-def effect_densities(structure: Structure, draws: Draws) -> dict[str, np.ndarray]:
+def effect_densities(structure: Terms, draws: Draws) -> dict[str, np.ndarray]:
     parts, found = structure.layout.split(draws), dict[str, np.ndarray]()
-    for term in structure.groups:
-        density = term.effect_density(parts)
-        found |= dict.fromkeys([*term.names("sd"), *term.cor_names()], density)
+    for term in structure.terms:
+        if isinstance(term, HasEffects):
+            names = [scalar.name for scalar in term.scalars]
+            names += term.cor_names() if isinstance(term, Group) else []
+            found |= dict.fromkeys(names, term.effect_density(parts))
     return found
 
 
 def scaled_from_response(structure: Structure) -> list[str]:
     """As scales.py and learning.py choose the defaults."""
-    mean, response = structure.mean, structure.response
-    names = [p.name for p in response.parameters if p.default is None]
-    for predictor in structure.predictors[1:]:
-        names += _intercepts(predictor.coefficients) if predictor.target in names else []
-    if not response.is_ordinal:
+    response, suffix = structure.response, f"_{structure.name}" if structure.name else ""
+    names = [p.name + suffix for p in response.parameters if p.default is None]
+    for predictor in (p for p in structure.predictors if not p.is_of_mean):
+        names += _intercepts(predictor.coefficients) if predictor.name in names else []
+    for mean in () if response.is_ordinal or structure.nonlinear else structure.means:
         names += _intercepts(mean.coefficients)
         if mean.link not in ("log", *UNIT_LINKS):
             names += [coefficient.name for coefficient in mean.coefficients.coefficients]
-            names += [name for group in mean.groups for name in group.names("sd")]
+            sds = (scalar.name for term in mean.terms for scalar in term.scalars)
+            names += [name for name in sds if name.startswith(SCALED_SDS)]
     rows = (row for term in structure.terms for row in term.prior_rows())
     return [row.parameter for row in rows if row.source == "default" and row.parameter in names]
 

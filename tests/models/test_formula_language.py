@@ -215,7 +215,7 @@ def test_the_left_side_and_groups():
         ("x ~ z", "is not a formula"),
         ("d$x", "column alone"),
         ("'x'", "backticks"),
-        ("s(x)", r"s\(\) is not supported"),
+        ("te(x, z)", r"te\(\) is not supported"),
         ("log(mo(x))", r"mo\(\) is not supported"),
         ("lag(x)", "unknown function 'lag'"),
         ("other::bs(x)", "unknown function"),

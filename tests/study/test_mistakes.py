@@ -67,7 +67,7 @@ DATA = line_data(12).assign(
         ("y ~ site * stage", {}, "no row has"),
         ("y ~ stray", {}, "line 4: 'n.d.' in column 'stray' is not a number"),
         ("y ~ care", {}, "differ only by case: 'Mown' (line 2) and 'mown' (line 3)"),
-        ("y ~ s(x)", {}, "your own Stan program"),
+        ("y ~ te(x, z)", {}, "your own Stan program"),
         (f"y ~ ({' + '.join('abcdefghijkl')})^12", {}, "over 2,000 coefficients"),
         ("y ~ x^2", {}, "write I(x^2)"),
         ("y ~ .", {}, "Name each predictor"),

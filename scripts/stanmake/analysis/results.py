@@ -20,13 +20,14 @@ from stanmake.analysis.r_squared import without_row_effects
 from stanmake.analysis.residuals import checking
 from stanmake.analysis.scores import Scores
 from stanmake.analysis.sensitivity import Fitted, sensitivity_table
+from stanmake.analysis.smooths import Judged, judge, smooth_table
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.analysis.two_samples import tests_table
 from stanmake.engine.sampling import Fit
 
 # The tables in which each of several responses has rows of its own.
 BY_RESPONSE = {"predictions", "means", "effects", "variance", "group_totals", "r_squared"}
-BY_RESPONSE |= {"predictive_checks", "residual_tests", "residuals"}
+BY_RESPONSE |= {"predictive_checks", "residual_tests", "residuals", "smooths"}
 
 
 @dataclass
@@ -108,6 +109,11 @@ class Results:
     def variance_shares(self, fit: str) -> dict[str, np.ndarray]:
         return variance.shares_of(self._components(self.study.fits[fit]))
 
+    def smooths(self, fit: str) -> list[Judged]:
+        model, check = self.study.fits[fit].model, self.checks(fit).residuals
+        make = partial(judge, model, self.study.table, self.fit(fit).draws, check and check.sample)
+        return self._cached("judged smooths", fit, make)
+
     def table(self, name: str, *fits: str) -> pd.DataFrame:
         """A whole table; or the part of some fits, which needs no other fit to be finished."""
         if name in ("comparison", "pointwise", "tests", "calibration", "observed"):
@@ -186,6 +192,9 @@ class Results:
     def _group_totals(self, fit: FitPlan) -> pd.DataFrame:
         return summaries.group_total_table(fit.model, self.fit(fit.name).draws, self._interval)
 
+    def _smooths(self, fit: FitPlan) -> pd.DataFrame:
+        return smooth_table(self.smooths(fit.name))
+
     def _observed(self) -> pd.DataFrame:
         study, main = self.study, self.study.main
         table = study.table.frame[study.columns].reset_index(drop=True)
@@ -260,6 +269,7 @@ def table_needs(study: Study) -> dict[str, tuple[str, ...]]:
         "effects": (any(fit.effects for fit in fits), ("fit",)),
         "variance": (any(fit.model.can_predict for fit in fits), ("fit",)),
         "group_totals": (any(fit.model.outline.groupings for fit in fits), ("fit",)),
+        "smooths": (any(fit.model.smooths() for fit in fits), ("fit", "checks")),
         "observed": (bool(study.main.quantities), ()),
         "comparison": (is_scored, scores),
         "pointwise": (is_scored, scores),

@@ -13,6 +13,7 @@ from stanmake.data.table import Table
 from stanmake.errors import UserError
 from stanmake.files import digest
 from stanmake.models.evidence import Caution, PriorPart, Remark
+from stanmake.models.smooths import Smooth
 
 # Stan's variables by name. Draws lie along the last axis, one chain after another.
 Draws = dict[str, np.ndarray]
@@ -23,7 +24,7 @@ Groups = Literal["observed", "typical", "new", "averaged"]
 Edit = dict[str, Any]
 # What an edit is to allow for: in the mean or in the spread, by some columns; or in the family.
 MeanChange = Literal[
-    "term", "category", "bend", "wiggle", "drift", "interaction", "group", "group_slope"
+    "term", "category", "bend", "wiggle", "drift", "series", "interaction", "group", "group_slope"
 ]
 SpreadChange = Literal["spread", "curved_spread", "group_spread"]
 ShapeChange = Literal["heavier_tails", "right_skew", "left_skew", "more_zeros", "fewer_zeros"]
@@ -395,6 +396,10 @@ class Model(ABC):
         They follow Nakagawa, Johnson and Schielzeth (2017), averaged over the fitted rows.
         """
         return {}
+
+    def smooths(self) -> list[Smooth]:
+        """Its curves and surfaces. With several responses, ask each of those."""
+        return []
 
     def group_totals(self, draws: Draws) -> list[Variable]:
         """Each block of group effects plus the coefficient that it varies."""

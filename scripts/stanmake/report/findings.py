@@ -15,6 +15,7 @@ from stanmake.report import (
     residual_findings,
     response_findings,
     sampler_findings,
+    smooth_findings,
     variance_findings,
     variant_findings,
 )
@@ -30,6 +31,7 @@ def _found(results: Results) -> list[Finding]:
         sampler_findings.sampler(results),
         model_findings.model_findings(results.study),
         effect_findings.effects(results),
+        smooth_findings.smooths(results),
         response_findings.correlations(results),
         variance_findings.variance(results),
         effect_findings.hypotheses(results),

@@ -37,6 +37,11 @@ REFERENCES = {
         " revisited and expanded. Journal of the Royal Society Interface 14(134):20170213."
         " doi:10.1098/rsif.2017.0213"
     ),
+    "Riutort-Mayol et al. 2023": (
+        "Riutort-Mayol G, Bürkner P-C, Andersen MR, Solin A, Vehtari A (2023). Practical Hilbert"
+        " space approximate Bayesian Gaussian processes for probabilistic programming. Statistics"
+        " and Computing 33:17. doi:10.1007/s11222-022-10167-2"
+    ),
     "Talts et al. 2018": (
         "Talts S, Betancourt M, Simpson D, Vehtari A, Gelman A (2018). Validating Bayesian"
         " inference algorithms with simulation-based calibration. arXiv:1804.06788"
@@ -50,6 +55,10 @@ REFERENCES = {
         "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner P-C (2021). Rank-normalization,"
         " folding, and localization: an improved R-hat for assessing convergence of MCMC. Bayesian"
         " Analysis 16(2). doi:10.1214/20-BA1221"
+    ),
+    "Wood 2017": (
+        "Wood SN (2017). Generalized Additive Models: An Introduction with R, 2nd edition. Chapman"
+        " and Hall/CRC. doi:10.1201/9781315370279"
     ),
     "Yao et al. 2018": (
         "Yao Y, Vehtari A, Simpson D, Gelman A (2018). Using stacking to average Bayesian"

@@ -83,6 +83,13 @@ def report_tables(results: Results) -> Iterator[Shown]:
             yield from show(
                 "estimates", "predictions", f"Predictions of {part.title}", caption, table
             )
+    yield from show(
+        "estimates",
+        "smooths",
+        "Smooths",
+        "edf is the effective degrees of freedom: 1 for a straight line, and at most the number of"
+        " functions. verdict says whether those are enough.",
+    )
     if "hypotheses" in have:
         table = results.table("hypotheses").drop(columns="bound")
         counts = [len(results.fit(fit).statistics["lp__"]) for fit in table["fit"]]

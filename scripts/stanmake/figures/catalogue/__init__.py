@@ -8,12 +8,21 @@ from dataclasses import replace
 
 from stanmake.analysis.study import FigureEntry, Study
 from stanmake.data.table import Table
-from stanmake.figures.catalogue import checks, comparison, data, estimates, priors, sensitivity
+from stanmake.figures.catalogue import (
+    checks,
+    comparison,
+    data,
+    estimates,
+    priors,
+    sensitivity,
+    smooths,
+)
 from stanmake.figures.catalogue.asked import Asked
 from stanmake.study.yaml_file import Located
 
 SECTIONS = (
     estimates.entries,
+    smooths.entries,
     comparison.entries,
     checks.entries,
     priors.entries,

@@ -37,12 +37,13 @@ def find_basis(matrix: np.ndarray, columns: list[Column]) -> Basis:
     constant = next((t for t in indicators if (np.abs(matrix[:, t].sum(axis=1)) == 1).all()), [])
     terms.sort(key=lambda t: (t != constant, _order(columns[t[0]])))
     residual, to_average = np.array(matrix, order="F"), np.eye(count)
+    sources = [column.sources for column in columns]
     for position, term in enumerate(terms):
         lower = [
             k
             for earlier in terms[:position]
             for k in earlier
-            if earlier == constant or columns[k].sources <= columns[term[0]].sources
+            if earlier == constant or sources[k] <= sources[term[0]]
         ]
         if lower:
             relatives = residual[:, lower] if len(lower) > 1 else residual[:, lower[0], None]

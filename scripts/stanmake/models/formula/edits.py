@@ -85,6 +85,11 @@ def edits(
             yield written((first[0], summands), *others)
 
 
+def with_call_replaced(texts: Sequence[str], call: Call, text: str) -> Edit:
+    whole = re.compile(rf"(?<![\w.]){re.escape(call.typed)}")
+    return {"formula": [whole.sub(lambda _: text, " ".join(own.split())) for own in texts]}
+
+
 def _means(
     summands: list[Node | str], change: Change, columns: Sequence[str]
 ) -> Iterator[list[Node | str]]:

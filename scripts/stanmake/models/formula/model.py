@@ -34,11 +34,13 @@ from stanmake.models.formula.outline import outline
 from stanmake.models.formula.parameterised import Parameterised
 from stanmake.models.formula.prediction import predict
 from stanmake.models.formula.scoring import read_scoring
+from stanmake.models.formula.smooths import smooths
 from stanmake.models.formula.stan_data import Sampled, stan_data
 from stanmake.models.formula.stan_program import choose_pieces, program_of
 from stanmake.models.formula.structure import Structure, TableRows
 from stanmake.models.formula.terms.base import GroupChoice
 from stanmake.models.formula.wider_edits import nonlinear_edits, of_whole_model
+from stanmake.models.smooths import Smooth
 from stanmake.study.schema import ModelSettings
 
 
@@ -239,6 +241,9 @@ class FormulaModel(Parameterised):
             return {}
         weights = np.where(self.fitted, self.observations().weights, 0)
         return components.variance_components(self.structure, self.table_rows, weights, draws)
+
+    def smooths(self) -> list[Smooth]:
+        return smooths(self.joint, self.structure)
 
     def group_totals(self, draws: Draws) -> list[Variable]:
         return components.group_totals(self.structure, draws)

@@ -1,7 +1,9 @@
 """Answers that owe nothing to stanmake: SciPy's densities, integrated by importance sampling."""
 
+import re
+
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import integrate, optimize, special, stats
 
 # A mean from 1,000 effective draws has an error of 0.032 sd, and an sd of 2 to 4% of itself.
 MEAN_TOLERANCE = 0.13
@@ -24,6 +26,7 @@ INVERSE_LINKS = {
     "probit": stats.norm.cdf,
     "cloglog": stats.gumbel_l.cdf,
     "cauchit": stats.cauchy.cdf,
+    "tan_half": lambda eta: np.angle((1 + 1j * eta) ** 2),
 }
 PLAIN = {
     "gaussian": lambda p: stats.norm(p.mu, p.sigma),
@@ -36,6 +39,14 @@ PLAIN = {
     "beta_binomial": lambda p: stats.betabinom(TRIALS, p.mu * p.phi, (1 - p.mu) * p.phi),
     "poisson": lambda p: stats.poisson(p.mu),
     "negbinomial": lambda p: stats.nbinom(p.shape, p.shape / (p.shape + p.mu)),
+    "weibull": lambda p: stats.weibull_min(p.shape, scale=p.mu / stats.weibull_min.mean(p.shape)),
+    "exponential": lambda p: stats.expon(scale=p.mu),
+    "von_mises": lambda p: stats.vonmises(p.kappa, p.mu),
+    "skew_normal": lambda p: stats.skewnorm(
+        p.alpha,
+        p.mu - p.sigma * stats.skewnorm.mean(p.alpha) / stats.skewnorm.std(p.alpha),
+        p.sigma / stats.skewnorm.std(p.alpha),
+    ),
 }
 TRUE_VALUES = {
     "sigma": 0.6,
@@ -46,22 +57,105 @@ TRUE_VALUES = {
     "hu": 0.3,
     "zoi": 0.2,
     "coi": 0.4,
+    "alpha": 2.5,
+    "kappa": 2.2,
+    "power": 1.35,
+    "disc": 1.6,
+    "low_cut": -1.1,
+    "high_cut": 1.9,
 }
 
 
-def family_log_density(name, y, p):
-    """The log density, from SciPy and the definitions in brms's manual."""
-    base = PLAIN[name.split("inflated_")[-1].removeprefix("hurdle_")](p)
-    is_count = hasattr(base, "pmf")
-    density = base.logpmf(y) if is_count else base.logpdf(y)
+def _as_mixture(name, p):
+    """The chances of the atoms at 0 and 1, and the base distribution with its log factor."""
+    base = PLAIN[re.sub(".*(inflated|hurdle|ordered)_", "", name)](p)
     if name.startswith("zero_inflated"):
-        return np.log(p.zi * (y == 0) + (1 - p.zi) * np.exp(density))
+        return p.zi, 0, base, np.log(1 - p.zi)
     if name.startswith("hurdle"):
-        return np.where(y == 0, np.log(p.hu), np.log(1 - p.hu) + density - base.logsf(0))
+        return p.hu, 0, base, np.log(1 - p.hu) - base.logsf(0)
     if name.startswith("zero_one"):
-        ends = np.log(p.zoi) + stats.bernoulli.logpmf(y == 1, p.coi)
-        return np.where((y == 0) | (y == 1), ends, np.log(1 - p.zoi) + density)
-    return density
+        return p.zoi * (1 - p.coi), p.zoi * p.coi, base, np.log(1 - p.zoi)
+    if name == "ordered_beta":
+        latent = stats.logistic(special.logit(p.mu))
+        zeros, ones = latent.cdf(p.low_cut), latent.sf(p.high_cut)
+        return zeros, ones, base, np.log(1 - zeros - ones)
+    return 0, 0, base, 0
+
+
+def _compound(p, y, events):
+    """A Tweedie as its definition has it: each number of events' log chance, and their sum."""
+    number = np.arange(1, events + 1).reshape(-1, *[1] * np.ndim(y + p.mu + p.phi))
+    rate = p.mu ** (2 - p.power) / (p.phi * (2 - p.power))
+    scale = p.phi * (p.power - 1) * p.mu ** (p.power - 1)
+    total = stats.gamma(number * (2 - p.power) / (p.power - 1), scale=scale)
+    return rate, stats.poisson.logpmf(number, rate), total
+
+
+def family_log_density(name, y, p, events=40):
+    """The log density, from SciPy and the definitions in the manuals of brms and glmmTMB."""
+    if name == "tweedie":
+        rate, chances, total = _compound(p, y, events)
+        return np.where(y == 0, -rate, special.logsumexp(chances + total.logpdf(y), axis=0))
+    zeros, ones, base, factor = _as_mixture(name, p)
+    if not hasattr(base, "pmf"):
+        at_one = np.where((y == 1) & (ones > 0), np.log(ones), factor + base.logpdf(y))
+        return np.where((y == 0) & (zeros > 0), np.log(zeros), at_one)
+    counted = factor + base.logpmf(y)
+    own_zeros = -np.inf if name.startswith("hurdle") else counted
+    return np.where(y == 0, np.logaddexp(np.log(zeros), own_zeros), counted)
+
+
+def family_tails(name, y, p, events=200):
+    """The chances of y or less, and of more, for a y within the family's range."""
+    if name == "tweedie":
+        rate, chances, total = _compound(p, y, events)
+        below, above = ((np.exp(chances) * tail(y)).sum(axis=0) for tail in (total.cdf, total.sf))
+        return below + np.exp(-rate), above
+    zeros, ones, base, factor = _as_mixture(name, p)
+    if name in ("beta_binomial", "skew_normal"):
+        return _summed_tails(base, y)
+    below = base.cdf(y) - (base.cdf(0) if name.startswith("hurdle") else 0)
+    return zeros + np.exp(factor) * below, ones + np.exp(factor) * base.sf(y)
+
+
+def _summed_tails(base, y):
+    """SciPy's own lose their precision far out."""
+    if hasattr(base, "pmf"):
+        counts = np.arange(TRIALS + 1).reshape(-1, *[1] * np.ndim(base.mean()))
+        return tuple((base.pmf(counts) * side).sum(axis=0) for side in (counts <= y, counts > y))
+    logs = (
+        integrate.tanhsinh(_skew_log_density, *ends, args=base.args, log=True, rtol=-30).integral
+        for ends in ((-np.inf, y), (y, np.inf))
+    )
+    return tuple(np.exp(log.real) for log in logs)
+
+
+def _skew_log_density(y, *arguments):
+    return stats.skewnorm.logpdf(y, *arguments)
+
+
+def level_chances(name, link, eta, thresholds, disc=1.0):
+    """An ordinal family's probabilities, with the levels along the first axis."""
+    below = [INVERSE_LINKS[link](disc * (threshold - eta)) for threshold in thresholds]
+    nothing = 0 * below[0]
+    if name == "cumulative":
+        return np.diff([nothing, *below, nothing + 1], axis=0)
+    chances = []
+    for level in range(len(below) + 1):
+        passed = np.prod([nothing + 1, *(1 - chance for chance in below[:level])], axis=0)
+        stops = below[level : level + 1] if name == "sratio" else below[level:]
+        chances.append(passed * np.prod([nothing + 1, *stops], axis=0))
+    return np.array(chances) / np.sum(chances, axis=0)
+
+
+def stacked_log_density(name, y, log_odds, phi=None):
+    """For one row, given the log odds of each level but the first."""
+    chances = np.exp([0, *log_odds]) / np.exp([0, *log_odds]).sum()
+    if name == "categorical":
+        return np.log(chances[int(y) - 1])
+    if name == "multinomial":
+        return stats.multinomial.logpmf(y, sum(y), chances)
+    return stats.dirichlet.logpdf(y, phi * chances)
 
 
 def moments(log_density, ranges, draws=30_000, start=None):

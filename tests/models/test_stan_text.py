@@ -10,8 +10,17 @@ from types import SimpleNamespace
 import cmdstanpy
 import numpy as np
 import pytest
+from scipy import special
 
-from oracle import INVERSE_LINKS, PLAIN, TRIALS, TRUE_VALUES, family_log_density
+from oracle import (
+    INVERSE_LINKS,
+    TRIALS,
+    TRUE_VALUES,
+    family_log_density,
+    family_tails,
+    level_chances,
+    stacked_log_density,
+)
 from stanmake.engine.compile import compiled
 from stanmake.models.base import Program
 from stanmake.models.formula.additions import ONLY_FOR
@@ -24,9 +33,17 @@ from stanmake.toolchain import toolchain
 PAIRS = [(family, link) for family in families().values() for link in family.links]
 ETA = np.array([0.2, 0.5, 0.9, 1.4])
 STEPS = np.array([0, 0.7, 2.0])
+CUT = [TRUE_VALUES["low_cut"], TRUE_VALUES["high_cut"]]
+# A stacked family's second log odds, and the responses of those with parts.
+SECOND = -0.4
+PARTS = {
+    "multinomial": np.array([[12, 0, 0], [3, 4, 5], [0, 11, 1], [2, 0, 10]]),
+    "dirichlet": np.array([[0.2, 0.3, 0.5], [0.9, 0.05, 0.05], [0.01, 0.7, 0.29], [0.4, 0.4, 0.2]]),
+}
 KNOWN = {"se": np.array([0.5, 0.8, 1, 2]), "rate": np.array([0.5, 1, 2, 3])}
 # Sides is 0 for the density of `first`, and otherwise says which ends an interval has.
 Case = namedtuple("Case", "sides first second eta answer")
+HELPER = r"^\w+ (?:tweedie|skew_normal|beta_binomial|beta_mixture)_.*?^}"
 FRAME = """
 functions {
 FUNCTIONS
@@ -39,6 +56,8 @@ data {
   array[C, 4, 1] int whole_first, whole_second;
   vector[4] se, rate;
   vector[3] steps;
+  vector[2] cut;
+  matrix[4, 3] multinomial, dirichlet;
 }
 generated quantities {
   array[C, 4] real found;
@@ -51,22 +70,30 @@ BRANCHES
 
 def pieces(family, link, modelled=(), known=(), without=(), **flags):
     further = [p for p in family.parameters if p.name not in without]
+    further += [p for p in family.optional if p.name in modelled]
     terms = [StanPiece("constant", p.name, "real") for p in further if p.name not in modelled]
     if family.is_ordinal:
         terms.append(StanPiece("thresholds", "steps", "vector"))
-    links = [("mu", link), *((p.name, p.link) for p in further if p.name in modelled)]
+    if family.has_cuts:
+        terms.append(StanPiece("cuts", "cut", "vector"))
+    means = ["mu1", "mu2"] if family.is_stacked else ["mu"]
+    links = [
+        *((mean, link) for mean in means),
+        *((p.name, p.link) for p in further if p.name in modelled),
+    ]
     plain = Pieces(
         family=family.name,
         discrete=family.support.discrete,
         link=link,
         predictors=tuple(
-            PredictorPiece(n, own, n == "mu", False, False, False) for n, own in links
+            PredictorPiece(n, own, n in means, False, family.is_stacked and not flags, False)
+            for n, own in links
         ),
         terms=tuple(terms),
         known=("trials",) if family.has_trials else known,
         in_runs=bool(family.atoms or flags),
         **dict.fromkeys(("wrapped", "limited", "condensed", "threaded"), False),
-        has_parts=False,
+        has_parts=family.has_parts,
         nonlinear="",
         given=(),
         shifting=(),
@@ -74,6 +101,10 @@ def pieces(family, link, modelled=(), known=(), without=(), **flags):
         tie=None,
     )
     return replace(plain, **flags)
+
+
+def further_names(family):
+    return [parameter.name for parameter in (*family.parameters, *family.optional)]
 
 
 def wrapping(family):
@@ -89,7 +120,7 @@ def additions(family):
 
 @pytest.mark.parametrize("family", families().values(), ids=families())
 def test_stanc_takes_every_link_and_modelled_parameter(family, tmp_path):
-    names, first = [parameter.name for parameter in family.parameters], family.links[0]
+    names, first = further_names(family), family.links[0]
     subsets = [chosen for size in range(len(names) + 1) for chosen in combinations(names, size)]
     wanted = [pieces(family, link, chosen) for link in family.links for chosen in subsets]
     for chosen in ((), names):
@@ -109,6 +140,8 @@ def test_stanc_takes_every_link_and_modelled_parameter(family, tmp_path):
 def responses(family):
     if family.is_ordinal:
         return [1, 2, 3, 4]
+    if family.is_stacked:
+        return [1, 2, 3, 1]
     if family.support.discrete:
         return [0, 1, 1, 0] if family.support.high == 1 else [0, 1, 3, 9]
     inside = [0.1, 0.4, 0.6, 0.9] if family.support.high == 1 else [0.3, 1.1, 2.5, 6.0]
@@ -117,10 +150,14 @@ def responses(family):
 
 def far_out(family):
     """A value in each tail, where one less the other tail has lost all precision."""
+    if family.atoms:
+        return 0, TRIALS - 1 if family.has_trials else min(40, family.support.high - 1e-14)
     if family.support.high == 1:
         return 1e-9, 1 - 1e-14
     if family.support.discrete:
         return 0, TRIALS - 1 if family.has_trials else 40
+    if family.name in ("weibull", "skew_normal"):
+        return (1e-7, 1.8) if family.support.low == 0 else (-4.0, 9.0)
     return (1e-7, 40.0) if family.support.low == 0 else (-15.0, 18.0)
 
 
@@ -142,18 +179,24 @@ def calls_and_answers(family, link, options, suffix):
     """A program's likelihood functions, a call of each for row i, and their inputs and answers."""
     one = pieces(family, link, **options)
     text = assemble((one,), None, 0, False).text
+    helpers = re.findall(HELPER, text, re.M | re.S)
     own = re.findall(r"^real (?:family_|log_below|log_above|log_between).*?^}", text, re.M | re.S)
     pattern = r"\b(family(?:_glm)?|log_below|log_above|log_between)(?=_lp[dm]f\(|\()"
     functions = re.sub(pattern, rf"\1{suffix}", "\n".join(own))
-    further = [as_vector(TRUE_VALUES[own.target]) for own in one.predictors[1:]]
+    further = [as_vector(TRUE_VALUES[own.target]) for own in one.predictors if not own.is_of_mean]
     further += [str(TRUE_VALUES.get(piece.tag, piece.tag)) for piece in one.terms]
     further += [
         f"{{{TRIALS}}}" if name == "trials" else as_vector(f"{name}[i]") for name in one.known
     ]
     kind, lp = ("whole", "lpmf") if one.discrete else ("real", "lpdf")
     first, second, eta = f"{kind}_first[c, i]", f"{kind}_second[c, i]", as_vector("eta[c, i]")
+    linear = ["rep_matrix(2, 1, 1)", as_vector("eta[c, i] - 0.5"), as_vector(0.25)]
+    if family.is_stacked:
+        eta = f"[[eta[c, i], {SECOND}]]"
+        linear = ["rep_matrix(2, 1, 1)", f"{eta} / 2"]
+    if family.has_parts:
+        first, lp = f"{family.name}[i:i]", "lpdf"
     if "family_glm" in text:
-        linear = ["rep_matrix(2, 1, 1)", as_vector("eta[c, i] - 0.5"), as_vector(0.25)]
         call = f"family_glm{suffix}_{lp}({first} | {', '.join(linear + further)})"
     else:
         call = f"family{suffix}_{lp}({first} | {', '.join([eta, *further])})"
@@ -161,49 +204,71 @@ def calls_and_answers(family, link, options, suffix):
         between = f"log_between{suffix}({', '.join(['sides[c]', first, second, eta, *further])})"
         call = f"sides[c] ? {between} : {call}"
     y = np.array(responses(family))
-    if family.is_ordinal:
-        cuts, below = np.array([-np.inf, *STEPS, np.inf]), INVERSE_LINKS[link]
-        density = np.log(below(cuts[y] - ETA) - below(cuts[y - 1] - ETA))
-    else:
-        density = family_log_density(family.name, y, truth(family, link, options, ETA))
     tails = tail_cases(family, link, options) if one.limited else []
-    return functions, call, [Case(0, y, y, ETA, density), *tails]
+    return helpers, functions, call, [Case(0, y, y, ETA, density(family, link, options)), *tails]
+
+
+def density(family, link, options):
+    name, y = family.name, PARTS.get(family.name, np.array(responses(family)))
+    if family.is_ordinal:
+        disc = TRUE_VALUES["disc"] if options.get("modelled") else 1
+        return np.log(level_chances(name, link, ETA, STEPS, disc)[y - 1, np.arange(4)])
+    if not family.is_stacked:
+        return family_log_density(name, y, truth(family, link, options, ETA))
+    phi = TRUE_VALUES["phi"]
+    found = [stacked_log_density(name, y[i], [ETA[i], SECOND], phi) for i in range(4)]
+    if name == "multinomial":
+        return found - special.gammaln(TRIALS + 1) + special.gammaln(y + 1).sum(axis=1)
+    return found
 
 
 def tail_cases(family, link, options):
-    (least, most), (_, low, high, _) = far_out(family), responses(family)
+    (least, most), (*_, low, high, _) = far_out(family), responses(family)
+    if len(family.atoms) == 2:
+        low, high = 0.2, 0.7
     # A binomial's upper tail is thin only where successes are rare.
     eta = ETA - 4 if family.has_trials else ETA
-    exact = PLAIN[family.name](truth(family, link, options, eta))
-    is_upper = exact.cdf(low) > 0.5
-    between = np.where(is_upper, exact.sf(low) - exact.sf(high), exact.cdf(high) - exact.cdf(low))
+
+    def tails(y):
+        return family_tails(family.name, y, truth(family, link, options, eta))
+
+    is_upper = tails(low)[0] > 0.5
+    between = np.where(is_upper, tails(low)[1] - tails(high)[1], tails(high)[0] - tails(low)[0])
+    above = [low, most, 0] if family.atoms else [low, most]
     return [
-        Case(1, low, 0, eta, exact.logsf(low)),
-        Case(1, most, 0, eta, exact.logsf(most)),
-        Case(2, 0, high, eta, exact.logcdf(high)),
-        Case(2, 0, least, eta, exact.logcdf(least)),
+        *(Case(1, y, 0, eta, np.log(tails(y)[1])) for y in above),
+        *(Case(2, 0, y, eta, np.log(tails(y)[0])) for y in (high, least)),
         Case(3, low, high, eta, np.log(between)),
     ]
 
 
 def test_densities_and_tails_match_scipy_on_every_link(tmp_path):
     """One program holds the functions of them all, and works each out on four rows."""
-    wanted = [(family, link, wrapping(family)) for family, link in PAIRS]
+    # A mixture's tails are its base's, which are tried on every link.
+    wanted = [
+        (
+            family,
+            link,
+            {"wrapped": True} if family.atoms and link != family.links[0] else wrapping(family),
+        )
+        for family, link in PAIRS
+    ]
     for family in families().values():
-        names, link = [parameter.name for parameter in family.parameters], family.links[0]
+        names, link = further_names(family), family.links[0]
         wanted += [(family, link, wrapping(family) | added) for added in additions(family)]
-        wanted.append((family, link, wrapping(family) | {"modelled": names}))
+        for own in family.links if family.is_ordinal else [link]:
+            wanted.append((family, own, wrapping(family) | {"modelled": names}))
         wanted.append((family, link, {}))
     functions, branches, cases, owners = [], [], [], []
     for number, (family, link, options) in enumerate(wanted):
         with np.errstate(divide="ignore", invalid="ignore"):
-            text, call, own = calls_and_answers(family, link, options, f"_{number}")
-        functions.append(text)
+            helpers, text, call, own = calls_and_answers(family, link, options, f"_{number}")
+        functions += [*(helper for helper in helpers if helper not in functions), text]
         branches.append(f"if (owner[c] == {number}) found[c, i] = {call};")
         cases += own
         owners += [number] * len(own)
     text = FRAME.replace("FUNCTIONS", "\n".join(functions)).replace("BRANCHES", "\n".join(branches))
-    data = {"C": len(cases), "owner": owners, "steps": STEPS, **KNOWN}
+    data = {"C": len(cases), "owner": owners, "steps": STEPS, "cut": CUT, **KNOWN, **PARTS}
     data |= {"sides": [case.sides for case in cases], "eta": [case.eta for case in cases]}
     for name in ("first", "second"):
         values = np.array([np.broadcast_to(getattr(case, name), 4) for case in cases])[..., None]

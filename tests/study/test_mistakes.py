@@ -80,7 +80,7 @@ DATA = line_data(12).assign(
         (["y ~ x", "phi ~ x"], {}, "'phi' is not one"),
         ("stage ~ x", {"family": "cumulative"}, "levels: {stage:"),
         ("k | trunc(lb = 1) ~ x", {"family": "poisson"}, "lies outside its truncation"),
-        ("k | trunc(lb = 0) ~ x", {"family": "hurdle_poisson"}, "not supported for hurdle_poisson"),
+        ("k | trunc(lb = 0) ~ x", {"family": "cumulative"}, "need numbers on a line"),
         ("y | cens(stage) ~ x", {}, "must be left, none, right or interval"),
         ("y ~ me(x, n) * z", {}, "me() is supported only as a plain term"),
         ("y ~ (1 | gr(site, cov = A))", {}, "no matrix 'A'"),

@@ -1,6 +1,9 @@
 {% extends "family.stan" %}
+{% from "mixtures.stan" import beta_above, by_row %}
 {% block density %}
   if (y[1] == 0 || y[1] == 1)
     return bernoulli_lupmf(ones_int_array(n) | zoi) + bernoulli_lupmf(rep_array(y[1] == 1, n) | coi);
   return bernoulli_lupmf(zeros_int_array(n) | zoi) + beta_proportion_lupdf(y | {{ mu }}, phi);
 {% endblock %}
+{% block functions %}{{ beta_above() if limited }}{% endblock %}
+{% block ccdf %}beta_mixture_above(y, {{ mu }}, {{ by_row("phi") }}, {{ by_row("1 - zoi") }}, {{ by_row("zoi .* coi") }}){% endblock %}

@@ -26,7 +26,7 @@ ARGUMENTS = {
     "trunc": ("lb", "ub"),
 }
 ONLY_FOR = {
-    "trials": ("binomial", "beta_binomial"),
+    "trials": ("binomial", "beta_binomial", "zero_inflated_binomial", "multinomial"),
     "se": ("gaussian", "student"),
     "rate": ("poisson", "negbinomial"),
 }
@@ -67,7 +67,7 @@ def has_sigma(syntax: FormulaSyntax) -> bool:
 
 def refuse_mismatches(syntax: FormulaSyntax, family: Family) -> None:
     name, added = family.name, syntax.additions
-    if family.has_trials and "trials" not in added:
+    if family.has_trials and not family.has_parts and "trials" not in added:
         raise UserError(
             f"{name} needs the number of trials: {bare(syntax.left)} | trials(COLUMN) ~ ... "
             "For yes or no, use the family bernoulli."
@@ -76,7 +76,10 @@ def refuse_mismatches(syntax: FormulaSyntax, family: Family) -> None:
         if function in added and name not in names:
             raise UserError(f"{function}() goes with the family {' or '.join(names)}, not {name}.")
     if added.keys() & {"cens", "trunc"} and not isinstance(family, LimitableFamily):
-        raise UserError(f"cens() and trunc() are not supported for {name}. {OWN_PROGRAM}")
+        raise UserError(
+            f"cens() and trunc() need numbers on a line, which the responses of {name} are not. "
+            f"{OWN_PROGRAM}"
+        )
 
 
 def known_values(name: str, expression: Expression, table: Table) -> np.ndarray:
@@ -96,7 +99,7 @@ def truncation(additions: Additions, support: Support, known: Rows, table: Table
     table.refuse(low >= high, "trunc() needs lb below ub.")
     if support.discrete:
         low, high = np.ceil(low) - 1, np.floor(high)
-    low, high = _opened(low, high, support, known)
+    low, high = _opened(low, high, support, known, has_low_end=True)
     return {"cut_low": low, "cut_high": high}
 
 
@@ -137,14 +140,14 @@ def censoring(
     low = np.maximum(low, rows.get("cut_low", -np.inf))
     high = np.minimum(high, rows.get("cut_high", np.inf))
     table.refuse(
-        censored & (low >= np.minimum(high, rows.get("trials", np.inf))),
+        censored & (low >= np.minimum(high, rows.get("trials", support.high))),
         "the censored interval holds no possible value. Correct these rows.",
     )
     at_edge = ranged & (y == (support.low - 1 if support.discrete else support.low))
     top = np.minimum(high, support.high)
     y = np.where(at_edge, top if support.discrete or support.low < 0 else (y + top) / 2, y)
     low, high = np.where(censored, low, -np.inf), np.where(censored, high, np.inf)
-    low, high = _opened(low, high, support, rows)
+    low, high = _opened(low, high, support, rows, has_low_end=False)
     return {"y": y, "censored": censored, "censor_low": low, "censor_high": high}
 
 
@@ -156,8 +159,10 @@ def interval_ends(expression: Expression, table: Table) -> np.ndarray:
 
 
 def _opened(
-    low: np.ndarray, high: np.ndarray, support: Support, known: Rows
+    low: np.ndarray, high: np.ndarray, support: Support, known: Rows, has_low_end: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    is_idle = low < support.low if support.discrete else low <= support.low
+    # A start at the edge of the range shuts out any value that has a probability there.
+    shuts_out = support.discrete or (support.low in support.closed and not has_low_end)
+    is_idle = low < support.low if shuts_out else low <= support.low
     most = known.get("trials", support.high)
     return np.where(is_idle, -np.inf, low), np.where(high >= most, np.inf, high)

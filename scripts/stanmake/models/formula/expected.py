@@ -18,7 +18,7 @@ def is_median(response: Response) -> bool:
 
 
 def expected(response: Response, rows: Rows, values: Values) -> np.ndarray:
-    """Rows by draws; for ordered categories, levels by rows by draws."""
+    """Rows by draws; with outcomes, levels by rows by draws."""
     family, scale = response.family, response.scale
     if is_median(response):
         return response.original(_median(family, rows, values))
@@ -35,5 +35,5 @@ def expected(response: Response, rows: Rows, values: Values) -> np.ndarray:
 def _median(family: Family, rows: Rows, values: Values) -> np.ndarray:
     if not isinstance(family, LimitableFamily) or "cut_low" not in rows:
         return values.mu
-    low, high = (family.call("cdf", end, values) for end in ends(rows, "cut"))
-    return family.call("ppf", (low + high) / 2, values)
+    low, high = (family.at_most(end, values) for end in ends(rows, "cut"))
+    return family.quantile((low + high) / 2, values)

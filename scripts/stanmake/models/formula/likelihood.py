@@ -3,6 +3,7 @@
 import numpy as np
 
 from stanmake.models.formula.families.base import Family, LimitableFamily, Values
+from stanmake.models.formula.families.stacked import Stacked
 from stanmake.models.formula.limits import draw_between, log_between
 from stanmake.models.formula.response import Rows
 
@@ -27,7 +28,14 @@ def log_likelihood(family: Family, rows: Rows, values: Values) -> np.ndarray:
 
 
 def tail_chances(family: Family, rows: Rows, values: Values) -> list[np.ndarray]:
-    """The chances of a response below each row's (or its censored range), above it, and of zero."""
+    """The chances of a response below each row's (or its censored range), above it, and of zero.
+
+    For a stacked family they are those of each level against the rest, as levels by rows by draws.
+    """
+    if isinstance(family, Stacked):
+        margins = family.margins(rows["y"], values)
+        by_level = [tail_chances(family.margin, {"y": y}, own) for y, own in margins]
+        return [np.array(chances) for chances in zip(*by_level, strict=True)]
     y, has_steps = rows["y"][:, None], family.support.discrete
     with np.errstate(all="ignore"):
         below = upto = family.at_most(y, values)

@@ -19,6 +19,8 @@ class Link:
     log_complement: Function | None = None
     # Where the link is a quantile function: that distribution's variance, if it has one.
     latent_variance: float | None = None
+    # How an equation writes it, where that is not as a call of its name.
+    written: str = ""
 
 
 def _log_expit(eta: np.ndarray) -> np.ndarray:
@@ -27,9 +29,26 @@ def _log_expit(eta: np.ndarray) -> np.ndarray:
 
 
 LINKS = {
-    "identity": Link(lambda mu: mu, lambda eta: eta, "eta"),
+    "identity": Link(lambda mu: mu, lambda eta: eta, "eta", written="{}"),
     "log": Link(np.log, np.exp, "exp(eta)", lambda eta: eta),
-    "logm1": Link(lambda mu: np.log(mu - 1), lambda eta: 1 + np.exp(eta), "(1 + exp(eta))"),
+    "logm1": Link(
+        lambda mu: np.log(mu - 1),
+        lambda eta: 1 + np.exp(eta),
+        "(1 + exp(eta))",
+        written="log({} − 1)",
+    ),
+    "logitm1": Link(
+        lambda mu: special.logit(mu - 1),
+        lambda eta: 1 + special.expit(eta),
+        "(1 + inv_logit(eta))",
+        written="logit({} − 1)",
+    ),
+    "tan_half": Link(
+        lambda mu: np.tan(mu / 2),
+        lambda eta: 2 * np.arctan(eta),
+        "(2 * atan(eta))",
+        written="tan({} / 2)",
+    ),
     "inverse": Link(np.reciprocal, np.reciprocal, "inv(eta)"),
     "sqrt": Link(np.sqrt, np.square, "square(eta)"),
     "softplus": Link(
@@ -69,3 +88,8 @@ REAL_LINKS = ("identity", "log", "inverse", "softplus")
 COUNT_LINKS = ("log", "identity", "sqrt", "softplus")
 POSITIVE_LINKS = ("log", "inverse", "identity", "softplus")
 UNIT_LINKS = ("logit", "probit", "cloglog", "cauchit")
+
+
+def linked(link: str, parameter: str) -> str:
+    """The left side of a parameter's equation."""
+    return (LINKS[link].written or link + "({})").format(parameter)

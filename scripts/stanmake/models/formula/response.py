@@ -1,13 +1,14 @@
 """A formula's left side: the response, its family, and what is known of each of its values."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from stanmake.data.functions import is_text
-from stanmake.data.levels import label, recode
+from stanmake.data.levels import recode
 from stanmake.data.table import Table, same_name
 from stanmake.errors import UserError, counted, listing
 from stanmake.models.formula import additions
@@ -15,12 +16,13 @@ from stanmake.models.formula.additions import Rows as Rows
 from stanmake.models.formula.expression import Expression
 from stanmake.models.formula.families import find_family
 from stanmake.models.formula.families.base import Family, Parameter
+from stanmake.models.formula.parts import part_rows, read_parts
+from stanmake.models.formula.ranges import check_range, refuse_words
 from stanmake.models.formula.response_scale import ResponseScale, find_scale
 from stanmake.models.formula.syntax import FormulaSyntax, bare
 from stanmake.models.formula.variables import ordered_levels, scale_levels
 from stanmake.study.schema import Settings
 
-LARGEST_COUNT = 2**31 - 1
 MOST_CATEGORIES = 100
 CENSORED_WORDS = {
     "left": "left-censored (at most the value given)",
@@ -36,12 +38,14 @@ class Response:
     additions: additions.Additions
     # The way back to the table's column. A count or a category has none.
     scale: ResponseScale | None
-    # The names of its values, where those are categories.
+    # The names of its values, where those are categories; or of its parts.
     levels: tuple[str, ...]
     has_sigma: bool
     # The trials and the standard error of a new row that gives none.
     typical: dict[str, float]
     notes: tuple[str, ...] = ()
+    # The mean of the table's responses, which some default priors follow.
+    size: float = 1.0
 
     @property
     def column(self) -> str:
@@ -62,7 +66,41 @@ class Response:
 
     @property
     def parameters(self) -> list[Parameter]:
-        return [p for p in self.family.parameters if self.has_sigma or p.name != "sigma"]
+        own = self.family.parameters_for(self.size)
+        return [parameter for parameter in own if self.has_sigma or parameter.name != "sigma"]
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """Its levels, where each has an expected value of its own."""
+        return self.levels if self.is_ordinal or self.family.is_stacked else ()
+
+    @property
+    def has_moments(self) -> bool:
+        """Whether the family's mean and variance are those of a row's response."""
+        return not (self.outcomes or self.is_truncated or self.family.is_circular)
+
+    def shares(self, rows: Rows) -> np.ndarray:
+        """Outcomes by rows."""
+        if self.family.has_parts:
+            return rows["y"].T / rows.get("trials", np.ones(1)).clip(1)
+        return np.equal.outer(np.arange(1, len(self.levels) + 1), rows["y"]).astype(float)
+
+    def arguments(self, modelled: Collection[str]) -> list[str]:
+        """The family's arguments as an equation shows them, given those that have a formula."""
+        family, added = self.family, {name: own.text for name, own in self.additions.items()}
+        spelled = {}
+        if self.is_ordinal:
+            spelled["μ"] = "disc × (thresholds − μ)" if "disc" in modelled else "thresholds − μ"
+        if family.is_stacked:
+            spelled["μ"] = f"softmax(0, {', '.join(self.levels[1:])})"
+        if "se" in added:
+            spelled["sigma"] = f"√(sigma² + {added['se']}²)" if self.has_sigma else added["se"]
+        if "rate" in added:
+            spelled |= {name: f"{name} × {added['rate']}" for name in ("μ", "shape")}
+        trials = [added.get("trials", " + ".join(self.levels))] if family.has_trials else []
+        names = ["μ", *(parameter.name for parameter in family.parameters)]
+        cuts = ["cut"] if family.has_cuts else []
+        return [*trials, *(spelled.get(name, name) for name in names), *cuts]
 
     def original(self, values: np.ndarray) -> np.ndarray:
         return self.scale.original(values) if self.scale else values
@@ -81,6 +119,8 @@ class Response:
                 rows[name] = np.full(len(table), self.typical[name])
             else:
                 rows[name] = additions.known_values(name, expression, table)
+        if to_draw and "trials" in self.typical and "trials" not in rows:
+            rows["trials"] = np.full(len(table), self.typical["trials"])
         return rows | additions.truncation(self.additions, self.family.support, rows, table)
 
     def saved(self) -> dict[str, Any]:
@@ -115,37 +155,44 @@ def read_response(
     syntax: FormulaSyntax, family: Family, table: Table, whole: Table, settings: Settings
 ) -> tuple[Response, Rows]:
     """Among the rows, `y` is what the family is of, and `raw` what the table holds."""
-    trees = additions.read_additions(syntax)
+    trees, parts = additions.read_additions(syntax), read_parts(syntax.left, family)
     additions.refuse_mismatches(syntax, family)
     added = {name: Expression.learn(tree, whole) for name, tree in trees.items()}
-    text, expression = bare(syntax.left), Expression.learn(syntax.left, whole)
-    scale = _scale(expression, text, family, whole)
-    levels = _levels(expression.values(whole), text, family, settings)
     rows = {
         name: additions.known_values(name, added[name], table)
         for name in additions.KNOWN
         if name in added
     }
-    typical = {"se": float(rows["se"].mean())} if "se" in rows else {}
-    if "trials" in rows:
-        typical["trials"] = float(np.ceil(np.median(rows["trials"])))
-    response = Response(family, text, added, scale, levels, additions.has_sigma(syntax), typical)
-    values = expression.values(table)
-    rows["raw"] = table.values(response.column) if scale else values
-    if levels:
-        rows["y"] = recode(values, levels, text) + (1.0 if family.is_ordinal else 0.0)
+    text = bare(syntax.left)
+    response = Response(family, text, added, None, tuple(parts), additions.has_sigma(syntax), {})
+    if parts:
+        rows |= part_rows(parts, family, rows, table, whole)
     else:
-        is_censored = "cens" in added
-        rows["y"] = (
-            additions.interval_ends(expression, table) if is_censored else expression.numbers(table)
-        )
+        expression = Expression.learn(syntax.left, whole)
+        levels = _levels(expression.values(whole), text, family, settings)
+        response = replace(response, levels=levels, scale=_scale(expression, text, family, whole))
+        rows |= _column_rows(response, expression, table)
     rows |= additions.truncation(added, family.support, rows, table)
     if "cens" in added:
         sides = additions.censored_sides(added["cens"], table)
         rows |= additions.censoring(added, sides, family.support, rows, table)
         response = replace(response, notes=_censoring_notes(text, sides))
-    _check_range(response, rows, table)
-    return response, rows
+    check_range(family, text, added, rows, table)
+    typical = {"se": float(rows["se"].mean())} if "se" in rows else {}
+    if "trials" in rows:
+        typical["trials"] = float(np.ceil(np.median(rows["trials"])))
+    return replace(response, typical=typical, size=float(rows["y"].mean())), rows
+
+
+def _column_rows(response: Response, expression: Expression, table: Table) -> Rows:
+    values = expression.values(table)
+    if response.levels:
+        y = recode(values, response.levels, response.text) + (1.0 if response.outcomes else 0.0)
+    elif "cens" in response.additions:
+        y = additions.interval_ends(expression, table)
+    else:
+        y = expression.numbers(table)
+    return {"raw": table.values(response.column) if response.scale else values, "y": y}
 
 
 def _scale(expression: Expression, text: str, family: Family, table: Table) -> ResponseScale | None:
@@ -157,25 +204,31 @@ def _scale(expression: Expression, text: str, family: Family, table: Table) -> R
             f"a response such as {text} goes with gaussian or student. "
             "For other families, derive the column under prepare."
         )
+    if scale.steps and family.is_circular:
+        raise UserError(f"{family.name} needs a column of radians. Derive {text} under prepare.")
     return scale
 
 
 def _levels(values: np.ndarray, text: str, family: Family, settings: Settings) -> tuple[str, ...]:
     if family.is_ordinal:
         levels, most = scale_levels(values, text, settings), MOST_CATEGORIES
+    elif family.is_stacked:
+        levels, most = ordered_levels(values, text, settings), MOST_CATEGORIES
     elif family.name == "bernoulli" and is_text(values):
         levels, most = ordered_levels(values, text, settings), 2
     else:
+        refuse_words(values, text, family)
         return ()
     if not 2 <= len(levels) <= most:
+        remedy = " For more, use categorical." if most == 2 and len(levels) > 2 else ""
         raise UserError(
             f"{family.name} needs {2 if most == 2 else f'2 to {most}'} levels, and {text} has "
-            f"{len(levels):,}: {listing(levels)}."
+            f"{len(levels):,}: {listing(levels)}.{remedy}"
         )
     if family.is_ordinal and is_text(values) and not same_name(text, settings.levels):
         raise UserError(
             f"the order of {text}'s levels cannot be told. Give it, lowest first, as "
-            f"levels: {{{text}: [{listing(levels)}]}}."
+            f"levels: {{{text}: [{listing(levels)}]}}. If they have none, use categorical."
         )
     return tuple(levels)
 
@@ -186,24 +239,3 @@ def _censoring_notes(text: str, sides: np.ndarray) -> tuple[str, ...]:
         f"{counted(counts[s], 'row')} {words}" for s, words in CENSORED_WORDS.items() if counts[s]
     ]
     return (f"{text} has {' and '.join(parts) or 'no censored row'}, of {len(sides):,}.",)
-
-
-def _check_range(response: Response, rows: Rows, table: Table) -> None:
-    y, family, support = rows["y"], response.family, response.family.support
-
-    def refuse(wrong: np.ndarray, problem: str) -> None:
-        found = listing(map(label, y[wrong][:3]))
-        table.refuse(wrong, f"{response.text} (found {found}) {problem}")
-
-    remedy = "Correct these rows, or choose another family."
-    refuse(np.isinf(y), "is not a finite number. Correct or filter these rows.")
-    refuse(~support.holds(y), f"must be {support.words} for {family.name}. {remedy}")
-    if support.discrete:
-        largest = np.maximum(y, rows.get("trials", 0))
-        refuse(largest > LARGEST_COUNT, f"or its trials is too large a count. {remedy}")
-    if "trials" in rows:
-        trials = response.additions["trials"].text
-        refuse(y > rows["trials"], f"has more successes than trials ({trials}). Correct it.")
-    if "cut_low" in rows:
-        outside = (y < rows["cut_low"] + support.discrete) | (y > rows["cut_high"])
-        refuse(outside, "lies outside its truncation. Correct these rows, or trunc().")

@@ -8,6 +8,9 @@ from stanmake.errors import UserError
 from stanmake.models.formula.links import LINKS, UNIT_LINKS
 from stanmake.models.formula.response import Response, Rows
 
+# Angles have a mean direction from this value of Rayleigh's statistic on, where p is 0.05.
+LEAST_STRENGTH = 3
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -35,9 +38,16 @@ def spread(response: Response, rows: Rows) -> float:
     return float(found or 1)
 
 
-def mean_scale(response: Response, rows: Rows, link: str) -> Scale:
+def mean_scale(response: Response, rows: Rows, link: str, level: int = 0) -> Scale:
+    """For a stacked family, that of the level with this number, where the base has 0."""
     if response.is_ordinal:
         return Scale(0, 1)
+    if response.family.is_stacked:
+        # Half a row keeps a level that is never seen off the link's edge.
+        totals = response.shares(rows) @ rows.get("weights", np.ones(len(rows["y"]))) + 0.5
+        return Scale(float(np.log(totals[level] / totals[0])), 1)
+    if response.family.is_circular:
+        return _direction(response, rows["y"], link)
     values, width = _like_mu(response, rows), spread(response, rows)
     mean = values.mean()
     if response.family.support.discrete:
@@ -51,3 +61,22 @@ def mean_scale(response: Response, rows: Rows, link: str) -> Scale:
     if link == "log" or link in UNIT_LINKS:
         return Scale(location, 1.0)
     return Scale(location, width if link in ("identity", "softplus") else abs(location))
+
+
+def _direction(response: Response, angles: np.ndarray, link: str) -> Scale:
+    """A sizeable change is a radian; on the identity link less, lest its priors circle round."""
+    resultant = np.exp(1j * angles).mean()
+    direction, strength = float(np.angle(resultant)), len(angles) * abs(resultant) ** 2
+    if link == "identity":
+        return Scale(direction, 0.4)
+    if strength < LEAST_STRENGTH:
+        return Scale(0, 0.5)
+    error = np.sqrt(np.mean(np.sin(angles - direction) ** 2) / strength)
+    if np.pi - abs(direction) < 4 * error:
+        raise UserError(
+            f"the mean direction of {response.text} is {direction:.2f}, at the seam between -pi "
+            "and pi, which the tan_half link cannot cross. Use link: identity, or measure the "
+            "angles from another direction."
+        )
+    location = float(LINKS[link].forward(np.array(direction)))
+    return Scale(location, (1 + location**2) / 2)

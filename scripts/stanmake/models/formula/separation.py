@@ -15,20 +15,28 @@ MOST_STEPS = 80
 # Against the steps of about 1 that separated rows take.
 STILL = 1e-6
 LINKS_WITH_NO_FLOOR = ("log", "logit", "probit", "cloglog", "cauchit", "softplus")
+ENDS_FOLLOW_THE_MEAN = ("tweedie", "ordered_beta")
 
 
 def sides_of(structure: Structure, predictor: Predictor, rows: Rows) -> np.ndarray | None:
     response, y = structure.response, rows["y"]
     family, sides = response.family, np.zeros(len(y), dtype=np.int8)
     if predictor.target in ("hu", "zi", "zoi"):
-        return np.where(np.isin(y, family.atoms), 1, -1).astype(np.int8)
-    if predictor is not structure.mean:
+        sides = np.where(np.isin(y, family.atoms), 1, -1).astype(np.int8)
+        # A censored row may or may not be at an atom.
+        return np.where(rows.get("censored", False), np.int8(0), sides)
+    if family.is_stacked and family.support.discrete:
+        share = response.shares(rows)[1 + structure.means.index(predictor)]
+        return (share == 1).astype(np.int8) - (share == 0)
+    if predictor is not structure.mean or family.is_stacked:
         return None
     # A hurdle's zeros tell nothing of the mean.
     is_hurdle = any(parameter.name == "hu" for parameter in family.parameters)
     if response.is_ordinal:
         sides[y == 1], sides[y == len(response.levels)] = -1, 1
-    elif family.support.discrete and predictor.link in LINKS_WITH_NO_FLOOR and not is_hurdle:
+    elif family.name in ENDS_FOLLOW_THE_MEAN or (
+        family.support.discrete and predictor.link in LINKS_WITH_NO_FLOOR and not is_hurdle
+    ):
         sides[y == 0] = -1
         sides[y == rows.get("trials", family.support.high)] = 1
     if "censored" in rows and (censored := rows["censored"]).any():

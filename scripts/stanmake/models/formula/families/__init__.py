@@ -7,7 +7,18 @@ from functools import cache
 from stanmake.errors import UserError, suggest
 from stanmake.models.formula.families.base import Family
 
-OTHER_NAMES = {"normal": "gaussian", "student_t": "student", "logistic": "bernoulli"}
+OTHER_NAMES = {
+    "normal": "gaussian",
+    "student_t": "student",
+    "logistic": "bernoulli",
+    "ordbeta": "ordered_beta",
+    "hurdle_beta": "zero_inflated_beta",
+    "tw": "tweedie",
+    "multinom": "categorical",
+    "ordinal": "cumulative",
+    "cratio": "sratio",
+    "circular": "von_mises",
+}
 
 
 @cache

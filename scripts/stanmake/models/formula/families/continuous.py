@@ -9,8 +9,8 @@ from stanmake.models.formula.families.base import (
     POSITIVE,
     REAL,
     SIGMA,
-    LimitableFamily,
     Parameter,
+    ScipyFamily,
     Support,
     Values,
 )
@@ -21,7 +21,7 @@ LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 PHI = Parameter("phi", "log", Prior("lognormal", (2, 2)), start=2)
 
 
-class Gaussian(LimitableFamily):
+class Gaussian(ScipyFamily):
     name = "gaussian"
     links = REAL_LINKS
     support = REAL
@@ -43,7 +43,7 @@ class Gaussian(LimitableFamily):
         return v.mu * self.call("cdf", limit, v) - v.sigma**2 * self.call("pdf", limit, v)
 
 
-class Student(LimitableFamily):
+class Student(ScipyFamily):
     name = "student"
     links = REAL_LINKS
     support = REAL
@@ -67,7 +67,7 @@ class Student(LimitableFamily):
         return v.mu * self.call("cdf", limit, v) - tail
 
 
-class Lognormal(LimitableFamily):
+class Lognormal(ScipyFamily):
     name = "lognormal"
     is_logged = True
     mean_is_affine = False
@@ -100,7 +100,7 @@ class Lognormal(LimitableFamily):
         return self.mean(v) * special.ndtr((np.log(limit) - v.mu) / v.sigma - v.sigma)
 
 
-class Gamma(LimitableFamily):
+class Gamma(ScipyFamily):
     name = "gamma"
     links = POSITIVE_LINKS
     support = POSITIVE
@@ -124,14 +124,55 @@ class Gamma(LimitableFamily):
         return v.mu * special.gammainc(v.shape + 1, limit * v.shape / v.mu)
 
 
-class Beta(LimitableFamily):
+class Weibull(ScipyFamily):
+    name = "weibull"
+    links = POSITIVE_LINKS
+    support = POSITIVE
+    parameters: tuple[Parameter, ...] = (
+        Parameter("shape", "log", Prior("lognormal", (0.5, 1.5)), start=0.5),
+    )
+
+    def _shape(self, v: Values) -> np.ndarray | float:
+        return v.shape
+
+    def _log_scale(self, v: Values) -> np.ndarray:
+        return v.log_mu - special.gammaln(1 + 1 / self._shape(v))
+
+    def _log_hazard(self, y: np.ndarray, v: Values) -> np.ndarray:
+        """Accumulated up to y."""
+        return self._shape(v) * (np.log(y) - self._log_scale(v))
+
+    def log_density(self, y: np.ndarray, v: Values) -> np.ndarray:
+        log_hazard = self._log_hazard(y, v)
+        return log_hazard - np.exp(log_hazard) + np.log(self._shape(v)) - np.log(y)
+
+    def draw(self, v: Values, rng: np.random.Generator) -> np.ndarray:
+        log_hazard = np.log(rng.standard_exponential(v.eta.shape))
+        return np.maximum(np.exp(self._log_scale(v) + log_hazard / self._shape(v)), 1e-300)
+
+    def variance(self, v: Values) -> np.ndarray:
+        step = 1 / self._shape(v)
+        return v.mu**2 * np.expm1(special.gammaln(1 + 2 * step) - 2 * special.gammaln(1 + step))
+
+    def scipy(self, v: Values) -> tuple[str, tuple[Any, ...]]:
+        return "weibull_min", (self._shape(v), 0, np.exp(self._log_scale(v)))
+
+    def mean_below(self, limit: np.ndarray, v: Values) -> np.ndarray:
+        return v.mu * special.gammainc(1 + 1 / self._shape(v), np.exp(self._log_hazard(limit, v)))
+
+
+class Exponential(Weibull):
+    name = "exponential"
+    parameters = ()
+
+    def _shape(self, v: Values) -> float:
+        return 1.0
+
+
+class Beta(ScipyFamily):
     name = "beta"
     links = UNIT_LINKS
-    support = Support(
-        "strictly between 0 and 1 (zero_one_inflated_beta allows both ends)",
-        low=0,
-        high=1,
-    )
+    support = Support("strictly between 0 and 1", low=0, high=1)
     parameters = (PHI,)
 
     def log_density(self, y: np.ndarray, v: Values) -> np.ndarray:
@@ -156,4 +197,4 @@ def beta_shapes(v: Values) -> tuple[np.ndarray, np.ndarray]:
     return np.maximum(v.mu * v.phi, 1e-300), np.maximum(np.exp(v.log1m_mu) * v.phi, 1e-300)
 
 
-FAMILIES = [Gaussian(), Student(), Lognormal(), Gamma(), Beta()]
+FAMILIES = [Gaussian(), Student(), Lognormal(), Gamma(), Weibull(), Exponential(), Beta()]

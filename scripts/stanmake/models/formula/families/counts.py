@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stanmake.models.formula.families.base import COUNTS, LimitableFamily, Parameter, Values
+from stanmake.models.formula.families.base import COUNTS, Parameter, ScipyFamily, Values
 from stanmake.models.formula.links import COUNT_LINKS
 from stanmake.models.formula.priors import Prior
 
@@ -13,11 +13,11 @@ from stanmake.models.formula.priors import Prior
 LARGEST_RATE = 1e15
 
 
-def _poisson(rate: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def draw_poisson(rate: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.where(rate >= 0, rng.poisson(np.fmin(np.abs(rate), LARGEST_RATE)), np.nan)
 
 
-class Poisson(LimitableFamily):
+class Poisson(ScipyFamily):
     name = "poisson"
     links = COUNT_LINKS
     support = COUNTS
@@ -26,7 +26,7 @@ class Poisson(LimitableFamily):
         return y * v.log_mu - v.mu - special.gammaln(y + 1)
 
     def draw(self, v: Values, rng: np.random.Generator) -> np.ndarray:
-        return _poisson(v.mu, rng)
+        return draw_poisson(v.mu, rng)
 
     def variance(self, v: Values) -> np.ndarray:
         return v.mu
@@ -38,7 +38,7 @@ class Poisson(LimitableFamily):
         return v.mu * self.call("cdf", limit - 1, v)
 
 
-class Negbinomial(LimitableFamily):
+class Negbinomial(ScipyFamily):
     name = "negbinomial"
     links = COUNT_LINKS
     support = COUNTS
@@ -53,7 +53,7 @@ class Negbinomial(LimitableFamily):
         return ways + y * (v.log_mu - np.log(v.shape)) - (y + v.shape) * np.log1p(v.mu / v.shape)
 
     def draw(self, v: Values, rng: np.random.Generator) -> np.ndarray:
-        return _poisson(rng.standard_gamma(v.shape, v.eta.shape) * v.mu / v.shape, rng)
+        return draw_poisson(rng.standard_gamma(v.shape, v.eta.shape) * v.mu / v.shape, rng)
 
     def variance(self, v: Values) -> np.ndarray:
         return v.mu + v.mu**2 / v.shape

@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from stanmake.models.formula.families.base import COUNTS, Family, LimitableFamily, Support, Values
+from stanmake.models.formula.families.base import (
+    COUNTS,
+    Family,
+    LimitableFamily,
+    ScipyFamily,
+    Support,
+    Values,
+)
 from stanmake.models.formula.families.continuous import PHI, beta_shapes
 from stanmake.models.formula.links import LINKS, UNIT_LINKS
 
@@ -19,6 +26,23 @@ def _log_choose(trials: np.ndarray, y: np.ndarray) -> np.ndarray:
 def _times(count: np.ndarray, log_chance: np.ndarray) -> np.ndarray:
     """A product in which no occurrence of the impossible counts as zero."""
     return count * np.maximum(log_chance, -1e300)
+
+
+def _log_first(terms: np.ndarray, n: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The log of a beta-binomial's first probabilities, summed. Each row has its own number."""
+    log_term = special.betaln(a, b + n) - special.betaln(a, b)
+    total = np.full_like(log_term, -np.inf)
+    for k in range(int(np.where(terms > n, 0, terms).max(initial=0))):
+        rows = ((k < terms) & (terms <= n))[:, 0]
+        total[rows] = np.logaddexp(total[rows], log_term[rows])
+        left = n[rows] - k
+        log_term[rows] += np.log(left * (a[rows] + k) / ((k + 1) * (b[rows] + left - 1)))
+    return np.where(terms > n, 0, total)
+
+
+def _counts_and_trials(y: np.ndarray, v: Values) -> tuple[np.ndarray, np.ndarray]:
+    n = np.broadcast_to(v.trials, (len(v.eta), 1))
+    return np.floor(y).clip(-1, n), n
 
 
 class Bernoulli(Family):
@@ -40,7 +64,7 @@ class Bernoulli(Family):
         return v.mu * (1 - v.mu)
 
 
-class Binomial(LimitableFamily):
+class Binomial(ScipyFamily):
     name = "binomial"
     links = UNIT_LINKS
     support = COUNTS
@@ -63,7 +87,7 @@ class Binomial(LimitableFamily):
         return v.trials * v.mu * self.call("cdf", limit - 1, fewer)
 
 
-class BetaBinomial(Family):
+class BetaBinomial(LimitableFamily):
     name = "beta_binomial"
     links = UNIT_LINKS
     support = COUNTS
@@ -77,24 +101,30 @@ class BetaBinomial(Family):
 
     def at_most(self, y: np.ndarray, v: Values) -> np.ndarray:
         """By summing the shorter tail; where both are long, from a beta with the same moments."""
-        n, (a, b) = np.broadcast_to(v.trials, y.shape), beta_shapes(v)
+        (y, n), (a, b) = _counts_and_trials(y, v), beta_shapes(v)
         from_top = y >= n / 2
         terms = np.where(from_top, n - y, y + 1)
         is_long = terms > MOST_TERMS
         near, far = np.where(from_top, b, a), np.where(from_top, a, b)
-        log_term = special.betaln(near, far + n) - special.betaln(near, far)
-        total = np.zeros_like(log_term)
-        for k in range(int(terms[~is_long].max(initial=0))):
-            rows = ((k < terms) & ~is_long)[:, 0]
-            total[rows] += np.exp(log_term[rows])
-            left = n[rows] - k
-            log_term[rows] += np.log(left * (near[rows] + k) / ((k + 1) * (far[rows] + left - 1)))
+        total = np.exp(_log_first(np.where(is_long, 0, terms), n, near, far))
         result = np.where(from_top, 1 - total, total)
         if is_long.any():
             shrink = (n - 1) / (v.phi + n)
             smooth = special.betainc(a * shrink, b * shrink, (y + 0.5) / n)
             result = np.where(is_long, smooth, result)
         return result
+
+    def log_below(self, y: np.ndarray, v: Values) -> np.ndarray:
+        y, n = _counts_and_trials(y, v)
+        return _log_first(y + 1, n, *beta_shapes(v))
+
+    def log_above(self, y: np.ndarray, v: Values) -> np.ndarray:
+        (y, n), (a, b) = _counts_and_trials(y, v), beta_shapes(v)
+        return _log_first(n - y, n, b, a)
+
+    def mean_below(self, limit: np.ndarray, v: Values) -> np.ndarray:
+        (y, n), (a, b) = _counts_and_trials(limit, v), beta_shapes(v)
+        return n * v.mu * np.exp(_log_first(y, np.maximum(n - 1, 0), a + 1, b))
 
     def draw(self, v: Values, rng: np.random.Generator) -> np.ndarray:
         return rng.binomial(v.trials.astype(int), rng.beta(*beta_shapes(v))).astype(float)

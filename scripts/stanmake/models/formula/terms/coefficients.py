@@ -46,7 +46,7 @@ class Coefficients(Term):
 
     @classmethod
     def learn(cls, calls: list[Call], context: Context) -> list[Learnt]:
-        if context.target == "mu" and context.response.is_ordinal:
+        if context.response.is_ordinal:
             return []
         design = context.design(context.products)
         return [learn_coefficients(design, design.matrix(context.table), context)]

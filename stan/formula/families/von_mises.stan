@@ -1,0 +1,4 @@
+{% extends "family.stan" %}
+{% block density %}
+  return von_mises_lupdf(y | {{ mu }}, kappa);
+{% endblock %}

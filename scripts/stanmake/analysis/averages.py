@@ -10,9 +10,9 @@ averages stand in for it:
 The sample's mean miss is taken off. What it still misses in the pilot draws is its error.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from stanmake.analysis.grid import own_groupings, rows_at_once
 from stanmake.analysis.support import Support
 from stanmake.data.table import Table
 from stanmake.errors import UserError
-from stanmake.models.base import Draws, Model, draw_count
+from stanmake.models.base import Draws, Groups, Outline, draw_count
 
 PILOT_DRAWS = 16
 # For one fit: rows predicted in all draws; and rows times predictors in the pilot draws.
@@ -37,12 +37,28 @@ PILOT_SAMPLES = 4
 NO_VALUE = "the fitted rows cannot tell it from other terms"
 
 
+class Predicting(Protocol):
+    """A model, or a chain of them."""
+
+    outline: Outline
+
+    def predict(
+        self,
+        table: Table,
+        draws: Draws,
+        of: str,
+        groups: Groups,
+        own: Collection[str],
+        members: Table | None,
+    ) -> np.ndarray: ...
+
+
 @dataclass(frozen=True)
 class Setting:
-    """The values that columns take in every row; then a small step along one column."""
+    """The values that columns take in every row; then a small step along some columns."""
 
     values: tuple[tuple[str, Any], ...] = ()
-    nudged: str = ""
+    nudged: tuple[str, ...] = ()
     step: float = 0.0
 
 
@@ -89,14 +105,18 @@ Sampled = tuple[Setting, WeightedRows, list[WeightedRows]]
 class Averager:
     """Averages of one parameter, for one choice of groups."""
 
-    model: Model
+    model: Predicting
     table: Table
+    # How much each row counts.
+    row_weights: np.ndarray
     support: Support
     draws: Draws
     parameter: str
     groups: str
     # positive, probability or neither: a sample's correction must keep averages in that range.
     kind: str = ""
+    # How many plain predictions each of the model's costs. It can afford that many fewer rows.
+    effort: int = 1
     _distinct: dict[frozenset[str] | None, WeightedRows] = field(default_factory=dict)
     _latest_long: frozenset[str] | None = None
     _samples: dict[tuple[int, int], WeightedRows] = field(default_factory=dict)
@@ -109,7 +129,7 @@ class Averager:
         self.outcomes = len(outline.outcomes) if self.parameter == "expected" else 0
         self.is_angle = self.parameter == "expected" and angles.is_angle(outline)
         # A variant's filter can leave rows behind that it knows nothing of.
-        self.weights = self.model.observations().weights * self.support.covers(self.table)
+        self.weights = self.row_weights * self.support.covers(self.table)
         self.marks = sum(map(self._column_marks, self.predictors), np.zeros(len(self.table), "u8"))
 
     def averages(self, wanted: Sequence[Sequence[Setting]]) -> list[dict[Setting, Average]]:
@@ -118,7 +138,7 @@ class Averager:
         exact: dict[tuple[int, Setting], Job] = {}
         sampled: dict[tuple[int, Setting], Sampled] = {}
         for number, settings in enumerate(wanted):
-            cost = max(len(self.predictors), 1) * max(len(settings), 1)
+            cost = max(len(self.predictors), 1) * max(len(settings), 1) * self.effort
             affordable = _power_of_two(np.clip(ROW_BUDGET / cost, FEWEST_ROWS, MOST_EXACT))
             for setting in settings:
                 rows = self._rows_for(setting)
@@ -128,7 +148,11 @@ class Averager:
                     exact[number, setting] = setting, rows
                 else:
                     sample = self._sample(min(affordable, MOST_SAMPLED), 0)
-                    sampled[number, setting] = setting, sample, self._pilot_rows(cost)
+                    sampled[number, setting] = (
+                        setting,
+                        sample,
+                        self._pilot_rows(cost * min(self.effort, 16)),
+                    )
         done = self._run(exact.values(), self.draws)
         results = [done[job] for job in exact.values()]
         results += self._from_samples(list(sampled.values())) if sampled else []
@@ -180,7 +204,7 @@ class Averager:
         return [self._sample(size, seed + 1) for seed in range(PILOT_SAMPLES)]
 
     def _unsupported(self, setting: Setting, rows: WeightedRows) -> str:
-        changed = {setting.nudged, *(name for name, _ in setting.values)}
+        changed = {*setting.nudged, *(name for name, _ in setting.values)}
         for term in (term for term in self.support.thin_terms if changed & set(term.columns)):
             table = self._changed([(setting, rows.positions)], term.columns)
             if (lacking := term.lacks(table)).any():
@@ -192,7 +216,8 @@ class Averager:
         coefficients = sum(len(column.levels) or 1 for column in outline.columns)
         if self.groups == "observed":
             coefficients += sum(len(grouping.levels) for grouping in outline.groupings)
-        many = self._sample(ROWS_FOR_A_COEFFICIENT * max(coefficients, 20), 0)
+        wanted = ROWS_FOR_A_COEFFICIENT * max(coefficients, 20)
+        many = self._sample(max(wanted // self.effort, FEWEST_ROWS), 0)
         everything = self._rows_for(base)
         places = pilot_places(draw_count(self.draws))
         jobs = [(s, rows) for setting, rows, _ in sampled for s in (setting, base)]
@@ -268,7 +293,9 @@ class Averager:
         shape = len(jobs), self.outcomes or 1, draw_count(draws)
         sums = np.zeros(shape, complex if self.is_angle else float)
         groups: Any = "averaged" if self.groups == "new" else self.groups
-        for block in _blocks([len(rows) for _, rows in jobs], rows_at_once(self.model, draws)):
+        for block in _blocks(
+            [len(rows) for _, rows in jobs], rows_at_once(self.model.outline, draws)
+        ):
             pieces = [(jobs[number][0], jobs[number][1].positions[part]) for number, part in block]
             table, members = self._changed(pieces, self.columns), None
             if self.grouped & self.predictors:
@@ -297,7 +324,7 @@ class Averager:
                 if isinstance(value, float):
                     columns[name] = columns[name].astype(float, copy=False)
                 columns[name][part] = value
-            if (name := setting.nudged) in columns:
+            for name in columns.keys() & setting.nudged:
                 columns[name] = columns[name].astype(float, copy=False)
                 columns[name][part] = _nudged(columns[name][part], setting.step, self.columns[name])
         frame = pd.DataFrame(columns, self.table.frame.index[positions], copy=False)

@@ -6,12 +6,13 @@ from itertools import groupby
 
 import numpy as np
 
-from stanmake.analysis.effects import Estimate, contrast
+from stanmake.analysis.effects import PATHS, Estimate, contrast
 from stanmake.errors import UserError, suggest
 
 # Its brackets may hold brackets of their own, as a level's name can.
 REFERENCE = re.compile(
-    r"(?<![\w.])(mean|slope|difference|ratio|odds_ratio)\[((?:[^\[\]]|\[[^\[\]]*\])*)\]"
+    r"(?<![\w.])(mean|slope|difference|ratio|odds_ratio|total|direct|indirect)"
+    r"\[((?:[^\[\]]|\[[^\[\]]*\])*)\]"
 )
 
 
@@ -19,14 +20,14 @@ def name_of(effect: str, estimate: Estimate) -> str:
     """The measure, then the keys of its row in the tables."""
     by = (f"{column}={level}" for column, level in estimate.by)
     keys = [effect, estimate.level, estimate.against, *by, estimate.outcome]
-    return f"{estimate.measure}[{', '.join(filter(None, keys))}]"
+    return f"{estimate.path or estimate.measure}[{', '.join(filter(None, keys))}]"
 
 
 def named_effects(
     text: str,
     parameters: Collection[str],
     effects: Collection[str],
-    estimates: Callable[[str], list[Estimate]],
+    estimates: Callable[[str, str], list[Estimate]],
 ) -> dict[str, np.ndarray]:
     """The draws of each effect in an expression, as it is typed there. A parameter's name wins."""
     found = {}
@@ -39,7 +40,7 @@ def named_effects(
             first = keys.partition(",")[0].strip()
             raise UserError(f"{typed}: there is no effect '{first}'. {suggest(first, effects)}")
         effect = min(named, key=lambda name: (name not in keys, -len(name)))
-        estimate = _chosen(typed, measure, effect, estimates(effect))
+        estimate = _chosen(typed, measure, effect, estimates(measure, effect))
         if not estimate.is_estimable:
             raise UserError(f"the data cannot estimate {typed}: {estimate.fault}.")
         found[typed] = estimate.draws
@@ -57,14 +58,16 @@ def _chosen(typed: str, measure: str, effect: str, estimates: list[Estimate]) ->
         for name, estimate in choices.items():
             if same(_plain(name)) == same(wanted):
                 return estimate
+    if measure in PATHS and not estimates:
+        raise UserError(f"there is no {typed}: {effect} acts through no other response.")
     names = [name_of(effect, estimate) for estimate in estimates]
     raise UserError(f"there is no {typed}. {suggest(typed, [*choices, *names])}")
 
 
 def _choices(measure: str, estimates: list[Estimate], wanted: str) -> Iterator[Estimate]:
     """Any two means may be contrasted, in either order, whether or not the table has that pair."""
-    if measure in ("mean", "slope"):
-        yield from (estimate for estimate in estimates if estimate.measure == measure)
+    if measure in ("mean", "slope", *PATHS):
+        yield from (e for e in estimates if (e.path or e.measure) == measure)
         return
     means = (e for e in estimates if e.measure == "mean" and _plain(e.level).casefold() in wanted)
     for _, cell in groupby(means, key=lambda estimate: (estimate.by, estimate.outcome)):

@@ -122,24 +122,24 @@ def typical_values(column: np.ndarray, is_logged: bool = False) -> list[float]:
     return sorted(set(rounded))
 
 
+def plain_effect(model: Model, table: Table, column: PredictorColumn) -> Effect:
+    """Over all rows, split by nothing."""
+    axis = axis_for(model, table, column.name)
+    has_contrasts = axis.is_category or column.has_steps or _is_two_valued(axis, table)
+    return Effect(column.name, axis, has_slope=not axis.is_category, has_contrasts=has_contrasts)
+
+
 def default_effects(model: Model, table: Table) -> dict[str, Effect]:
     """Each predictor's effect on the response; then on any other parameter that it predicts."""
     outline = model.outline
     columns = [column for column in outline.columns if not column.is_held]
-    axes = {column.name: axis_for(model, table, column.name) for column in columns}
-    effects = {}
-    for column in columns:
-        axis = axes[column.name]
-        has_contrasts = axis.is_category or column.has_steps or _is_two_valued(axis, table)
-        if not has_contrasts and len(columns) > MOST_WITH_MEANS:
+    effects = {column.name: plain_effect(model, table, column) for column in columns}
+    axes = {name: effect.of for name, effect in effects.items()}
+    for name, effect in effects.items():
+        axis = effect.of
+        if not effect.has_contrasts and len(columns) > MOST_WITH_MEANS:
             axis = replace(axis, labels=(), values=())
-        effects[column.name] = Effect(
-            column.name,
-            axis,
-            _splits(outline, axis, axes),
-            has_slope=not axis.is_category,
-            has_contrasts=has_contrasts,
-        )
+        effects[name] = replace(effect, of=axis, splits=_splits(outline, axis, axes))
     for column in columns:
         for parameter in column.parameters:
             if parameter in other_parameters(outline):

@@ -19,6 +19,7 @@ from stanmake.errors import UserError
 from stanmake.models.base import Draws, Model, thinned
 
 MOST_LEVELS_PAIRED = 12
+PATHS = ("total", "direct", "indirect")
 RATIOS = ("ratio", "odds_ratio")
 # Of a column's standard deviation: far below any bend in a curve, and far above rounding.
 STEP = 1e-5
@@ -43,6 +44,8 @@ class Estimate:
     outcome_number: int = 0
     # For a slope: how far apart the two averages lie.
     run: float = 1.0
+    # total, direct or indirect, where one response predicts another.
+    path: str = ""
 
     @property
     def by_text(self) -> str:
@@ -141,7 +144,8 @@ def estimate_effects(
     for parameter, groups in dict.fromkeys((e.parameter, e.groups) for e in effects):
         alike = [e for e in effects if (e.parameter, e.groups) == (parameter, groups)]
         kind = kind_of(fit.model, parameter)
-        averager = Averager(fit.model, table, fit.support, draws, parameter, groups, kind)
+        weights = fit.model.observations().weights
+        averager = Averager(fit.model, table, weights, fit.support, draws, parameter, groups, kind)
         cells = {effect.name: list(_cells(effect, fit.model, table, draws)) for effect in alike}
         wanted = [[s for cell in own for s in cell.settings] for own in cells.values()]
         for effect, averages in zip(alike, averager.averages(wanted), strict=True):
@@ -169,7 +173,7 @@ class _Cell:
 
 
 def _cells(effect: Effect, model: Model, table: Table, draws: Draws) -> Iterator[_Cell]:
-    of, step = effect.of, _step(effect, model, table)
+    of, step = effect.of, slope_step(effect, model, table)
     no_slope = "" if step else f"{of.column} acts by steps, which have no slope"
     for by, fixed in effect.cells():
         levels = {
@@ -177,7 +181,7 @@ def _cells(effect: Effect, model: Model, table: Table, draws: Draws) -> Iterator
             for level, value in zip(of.labels, of.values, strict=True)
             if fixed.get(of.column, value) == value
         }
-        steps = [Setting(_sorted(fixed), of.column, signed) for signed in (step, -step) if step]
+        steps = [Setting(_sorted(fixed), (of.column,), signed) for signed in (step, -step) if step]
         steep = step and _is_steep_at_zero(effect, model, table, draws, fixed, step)
         yield _Cell(
             by,
@@ -213,7 +217,7 @@ def _sorted(values: dict[str, Any]) -> tuple[tuple[str, Any], ...]:
     return tuple((name, values[name]) for name in sorted(values))
 
 
-def _step(effect: Effect, model: Model, table: Table) -> float:
+def slope_step(effect: Effect, model: Model, table: Table) -> float:
     """The half-width of a slope's central difference; 0 where there is no derivative to take."""
     column = predictor_named(model.outline, effect.of.column)
     if not effect.has_slope or column is None or column.has_steps:
@@ -274,20 +278,25 @@ def effect_table(
         [(f.name, e.level, e.against, e.by_text, e.measure, e.outcome) for f, e in rows],
         columns=["effect", "level", "against", "by", "measure", "outcome"],
     )
-    parts = [_summaries(some, interval) for some in batched((e for _, e in rows), 64)]
+    parts = [summaries(some, interval) for some in batched((e for _, e in rows), 64)]
     values = [*VALUES, "p_positive"]
     table[values] = pd.concat(parts, ignore_index=True)[values] if parts else np.nan
     table = table.assign(
         of=[effect.of.column for effect, _ in rows],
         parameter=[effect.parameter for effect, _ in rows],
         error=[estimate.error for _, estimate in rows],
-        note=[estimate.note for _, estimate in rows],
+        note=["; ".join(filter(None, [e.note, _held(fit, effect)])) for effect, e in rows],
     )
     unused = ["against", "measure", "p_positive"] if of_means else []
     return table.drop(columns=unused if fit.model.outline.outcomes else [*unused, "outcome"])
 
 
-def _summaries(estimates: Sequence[Estimate], interval: Interval) -> pd.DataFrame:
+def _held(fit: FitPlan, effect: Effect) -> str:
+    through = fit.mediators.get(effect.of.column)
+    return f"direct only: {', '.join(through)} held as observed; see paths" if through else ""
+
+
+def summaries(estimates: Sequence[Estimate], interval: Interval) -> pd.DataFrame:
     draws = np.array([estimate.draws for estimate in estimates])
     nulls = np.array([estimate.null for estimate in estimates])[:, None]
     # No count of draws can show a probability of exactly 0 or 1.

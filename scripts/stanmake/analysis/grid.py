@@ -80,9 +80,9 @@ def own_groupings(outline: Outline, names: Iterable[str]) -> list[str]:
     ]
 
 
-def rows_at_once(model: Model, draws: Draws) -> int:
+def rows_at_once(outline: Outline, draws: Draws) -> int:
     """Each call of `predict` has a cost for every predictor, so wide models take longer blocks."""
-    predictors = len(model.outline.columns)
+    predictors = len(outline.columns)
     cells = CELLS_AT_ONCE * min(2 + predictors // 25, 12)
     return max(1, cells // max(draw_count(draws), 4 * predictors))
 

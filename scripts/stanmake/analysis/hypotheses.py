@@ -71,13 +71,13 @@ def _compared(tree: Node) -> Node | None:
 
 
 def fit_hypotheses(
-    plan: FitPlan, draws: Draws, estimates: Callable[[str], list[Estimate]]
+    plan: FitPlan, draws: Draws, estimates: Callable[[str, str], list[Estimate]]
 ) -> dict[str, Hypothesis]:
-    """`estimates` gives an effect's, by its name."""
+    """`estimates` gives those of a measure or path, and of an effect."""
     parameters = plan.model.named_values(draws) if plan.hypotheses else {}
     return {
         name: evaluate_hypothesis(
-            text, parameters | named_effects(text, parameters, plan.effect_names, estimates)
+            text, parameters | named_effects(text, parameters, plan.nameable_effects, estimates)
         )
         for name, text in plan.hypotheses.items()
     }

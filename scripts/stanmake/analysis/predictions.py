@@ -122,7 +122,9 @@ def prediction_rows(
 ) -> pd.DataFrame:
     """Each quantity in turn, for each row. What the data cannot estimate is NaN."""
     quantities = fit.quantities if quantities is None else quantities
-    size = len(table) if are_joint(fit.model, quantities) else rows_at_once(fit.model, draws)
+    size = (
+        len(table) if are_joint(fit.model, quantities) else rows_at_once(fit.model.outline, draws)
+    )
     blocks: dict[str, list[pd.DataFrame]] = {}
     for start in range(0, len(table), size):
         part = table.take(np.arange(start, min(start + size, len(table))))

@@ -11,11 +11,12 @@ import pandas as pd
 from stanmake.analysis.comparison import scored_models
 from stanmake.analysis.effect_names import named_effects
 from stanmake.analysis.effect_plans import asked_effect, default_effects, used_columns
-from stanmake.analysis.effects import Estimate, estimate_effects, of_response
+from stanmake.analysis.effects import PATHS, Estimate, estimate_effects, of_response
 from stanmake.analysis.folds import splits
 from stanmake.analysis.grid import Sweep, sweeps
 from stanmake.analysis.hypotheses import evaluate_hypothesis
 from stanmake.analysis.new_rows import read_new_rows
+from stanmake.analysis.paths import stand_in_paths
 from stanmake.analysis.predictions import check_rows, quantity_draws, quantity_names
 from stanmake.analysis.residuals.covariates import check_columns
 from stanmake.analysis.study import FitPlan, Study
@@ -139,8 +140,11 @@ def _with_response(fits: list[FitPlan], wanted: str | None) -> list[FitPlan]:
     return [fit for fit in fits if fit.model.response_name == name]
 
 
-def _trial_estimates(study: Study, fit: FitPlan, effect: str) -> list[Estimate]:
+def _trial_estimates(study: Study, fit: FitPlan, measure: str, effect: str) -> list[Estimate]:
     draws, found = fit.model.placeholder_draws(), []
+    if measure in PATHS:
+        responses = (response for response, column in fit.paths if column == effect)
+        return [e for own in responses for e in stand_in_paths(fit, own, effect, draws)]
     for part in (part for part in fit.by_response if effect in part.effects):
         own = estimate_effects(part, study.about(part).table, draws, [part.effects[effect]])
         found += of_response(part.response, own[effect])
@@ -150,7 +154,7 @@ def _trial_estimates(study: Study, fit: FitPlan, effect: str) -> list[Estimate]:
 def _refuse_if_never_estimable(study: Study, effect: str) -> None:
     fault = ""
     for fit in (fit for fit in study.by_response if effect in fit.effects):
-        estimates = _trial_estimates(study, fit, effect)
+        estimates = _trial_estimates(study, fit, "mean", effect)
         if any(estimate.is_estimable for estimate in estimates):
             return
         fault = fault or estimates[0].fault
@@ -238,7 +242,7 @@ def _check_hypotheses(study: Study, text: StudyText, mistakes: Mistakes) -> None
         for name, expression in hypotheses.items():
             try:
                 estimates = partial(_trial_estimates, study, fit)
-                effects = named_effects(expression, values, fit.effect_names, estimates)
+                effects = named_effects(expression, values, fit.nameable_effects, estimates)
                 evaluate_hypothesis(expression, values | effects)
                 fit.hypotheses[name] = expression
             except UserError as error:

@@ -14,6 +14,7 @@ from stanmake.analysis.checks import Checks
 from stanmake.analysis.folds import METHODS
 from stanmake.analysis.hypotheses import Hypothesis, fit_hypotheses, hypothesis_table
 from stanmake.analysis.intervals import Interval
+from stanmake.analysis.paths import estimate_paths, path_table
 from stanmake.analysis.predictive import check_table
 from stanmake.analysis.prior_checks import PriorCheck
 from stanmake.analysis.r_squared import without_row_effects
@@ -101,9 +102,23 @@ class Results:
             for estimate in effects.of_response(response, self.about(part).estimates(fit, effect))
         ]
 
+    def paths(self, fit: str) -> dict[tuple[str, str], list[effects.Estimate]]:
+        """Total, direct and indirect effects, by response and column."""
+        plan, table, draws = self.study.fits[fit], self.study.table, self.fit(fit).draws
+
+        def make() -> dict[tuple[str, str], list[effects.Estimate]]:
+            return {pair: estimate_paths(plan, *pair, table, draws) for pair in plan.paths}
+
+        return self._cached("path estimates", fit, make)
+
+    def _named(self, fit: str, measure: str, effect: str) -> list[effects.Estimate]:
+        if measure not in effects.PATHS:
+            return self.estimates(fit, effect)
+        return [e for (_, column), own in self.paths(fit).items() if column == effect for e in own]
+
     def hypotheses(self, fit: str) -> dict[str, Hypothesis]:
         plan, draws = self.study.fits[fit], self.fit(fit).draws
-        make = partial(fit_hypotheses, plan, draws, partial(self.estimates, fit))
+        make = partial(fit_hypotheses, plan, draws, partial(self._named, fit))
         return self._cached("tested", fit, make)
 
     def variance_shares(self, fit: str) -> dict[str, np.ndarray]:
@@ -182,6 +197,9 @@ class Results:
     def _effects(self, fit: FitPlan) -> pd.DataFrame:
         return effects.effect_table(fit, self._estimates(fit), self._interval, of_means=False)
 
+    def _paths(self, fit: FitPlan) -> pd.DataFrame:
+        return path_table(fit, self.paths(fit.name), self._interval)
+
     def _variance(self, fit: FitPlan) -> pd.DataFrame:
         return variance.variance_table(self._components(fit), self._interval)
 
@@ -216,6 +234,7 @@ class Results:
                 self.fit(fit.name).draws,
                 self.hypotheses(fit.name),
                 {name: self.estimates(fit.name, name) for name in fit.effect_names},
+                self.paths(fit.name),
             )
             for fit in (self.study.fits[str(variant.base)], variant)
         )
@@ -267,6 +286,7 @@ def table_needs(study: Study) -> dict[str, tuple[str, ...]]:
         "predictions": (any(fit.sweeps for fit in fits), ("fit",)),
         "means": (any(fit.effects for fit in fits), ("fit",)),
         "effects": (any(fit.effects for fit in fits), ("fit",)),
+        "paths": (any(fit.mediators for fit in fits), ("fit",)),
         "variance": (any(fit.model.can_predict for fit in fits), ("fit",)),
         "group_totals": (any(fit.model.outline.groupings for fit in fits), ("fit",)),
         "smooths": (any(fit.model.smooths() for fit in fits), ("fit", "checks")),

@@ -36,6 +36,7 @@ class Fitted(NamedTuple):
     draws: Draws
     hypotheses: dict[str, Hypothesis]
     effects: dict[str, list[Estimate]]
+    paths: dict[tuple[str, str], list[Estimate]]
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,13 @@ def _effects(fit: Fitted) -> Iterator[tuple[str, Quantity]]:
                 yield name_of(name, estimate), Quantity("effect", draws, np.mean(draws > 0))
 
 
+def _paths(fit: Fitted) -> Iterator[tuple[str, Quantity]]:
+    for (_, column), estimates in fit.paths.items():
+        for estimate in (estimate for estimate in estimates if estimate.is_estimable):
+            draws = estimate.draws
+            yield name_of(column, estimate), Quantity("effect", draws, np.mean(draws > 0))
+
+
 def _hypotheses(fit: Fitted) -> Iterator[tuple[str, Quantity]]:
     known = fit.plan.model.named_values(fit.draws) if fit.hypotheses else {}
     for name, found in fit.hypotheses.items():
@@ -116,7 +124,7 @@ def _hypotheses(fit: Fitted) -> Iterator[tuple[str, Quantity]]:
 
 def _quantities(fit: Fitted) -> dict[str, Quantity]:
     found: dict[str, Quantity] = {}
-    for kind in (_parameters, _predictions, _effects, _hypotheses):
+    for kind in (_parameters, _predictions, _effects, _paths, _hypotheses):
         for name, quantity in kind(fit):
             found.setdefault(name, quantity)
     return found

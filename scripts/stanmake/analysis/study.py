@@ -7,6 +7,7 @@ import numpy as np
 from stanmake.analysis.effect_plans import Effect
 from stanmake.analysis.grid import Sweep
 from stanmake.analysis.intervals import Interval
+from stanmake.analysis.mediators import mediators_of
 from stanmake.analysis.support import Support
 from stanmake.data.source import Provenance
 from stanmake.data.table import Table, same_name
@@ -40,6 +41,8 @@ class FitPlan:
     response: str = ""
     rows: np.ndarray | None = None
     table: Table | None = None
+    # And each column that reaches that response through others, with those others.
+    mediators: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def by_response(self) -> list["FitPlan"]:
@@ -55,11 +58,22 @@ class FitPlan:
         return list(dict.fromkeys(name for part in self.by_response for name in part.effects))
 
     @property
+    def paths(self) -> list[tuple[str, str]]:
+        """Each response with each column that has an indirect effect on it."""
+        return [(name, column) for name, part in self.parts.items() for column in part.mediators]
+
+    @property
+    def nameable_effects(self) -> list[str]:
+        """Those that a hypothesis may name."""
+        return list(dict.fromkeys([*self.effect_names, *(column for _, column in self.paths)]))
+
+    @property
     def title(self) -> str:
         return f"{self.name}: {self.response}" if self.response else self.name
 
     def split(self, table: Table) -> None:
         """Makes its `parts`."""
+        mediators = mediators_of(self.model.responses)
         for response, (model, rows) in self.model.responses.items():
             own = table if len(rows) == len(table) else table.take(rows)
             self.parts[response] = FitPlan(
@@ -71,6 +85,7 @@ class FitPlan:
                 response=response,
                 rows=rows,
                 table=own,
+                mediators=mediators.get(response, {}),
             )
 
     def data_rows(self, rows: np.ndarray) -> np.ndarray:

@@ -383,6 +383,16 @@ class Model(ABC):
         """
         raise UserError(f"{self.summary} cannot predict for new rows. That needs a formula.")
 
+    def distribution(
+        self, table: Table, draws: Draws, points: int, members: Table | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For a response of numbers: about so many values, and their chances in any rows.
+
+        The values rise, and depend on neither rows nor draws. The chances are values by rows by
+        draws, with each row's own group effects, and serve to average a smooth function.
+        """
+        raise UserError(f"{self.summary} cannot predict for new rows. That needs a formula.")
+
     def observations(self) -> Observations:
         raise UserError(f"{self.summary} has no expected response. That needs a formula.")
 

@@ -19,6 +19,7 @@ from stanmake.report.estimate_finding import estimate_finding, in_the_model
 from stanmake.report.finding import MOST_TOLD, Finding
 from stanmake.report.wording import (
     chance,
+    direct_only,
     estimated,
     joined,
     number,
@@ -237,6 +238,11 @@ def _predictions(results: Results, fit: FitPlan) -> Iterator[Finding]:
     ]
     if study.new_rows is None and sweep.held:
         opening.append("with other predictors at their mean or base level")
+    if study.new_rows is None:
+        held = (
+            column for column in sweep.axes if set(fit.mediators.get(column, ())) & {*sweep.held}
+        )
+        opening += next((direct_only(study, fit, column) for column in held), [])
     outcomes = fit.model.outline.outcomes or ("",)
     for position, (name, values) in enumerate(found.items()):
         if fit.quantities:

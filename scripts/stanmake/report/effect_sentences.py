@@ -15,6 +15,7 @@ from stanmake.analysis.turning_points import Turn
 from stanmake.data.levels import label
 from stanmake.report.wording import (
     chance,
+    direct_only,
     estimated,
     joined,
     medians,
@@ -80,7 +81,8 @@ class Teller:
     def _conditions(self) -> list[str]:
         effect = self.reading.effect
         fixed = tuple((c, label(v)) for c, v in effect.at.items() if c != effect.of.column)
-        phrases = [self._where(fixed)] if fixed else []
+        phrases = direct_only(self.study, self.fit, effect.of.column)
+        phrases += [self._where(fixed)] if fixed else []
         if effect.groups != "observed":
             named = [effect.of.column, *effect.at, *(a.column for s in effect.splits for a in s)]
             phrases += typical_groups(self.study, self.fit, named, effect.groups == "new")

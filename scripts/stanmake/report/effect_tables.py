@@ -7,7 +7,7 @@ import pandas as pd
 
 from stanmake.analysis.results import Results
 from stanmake.analysis.study import FitPlan
-from stanmake.report.wording import chance, response_words
+from stanmake.report.wording import chance, joined, response_words
 
 # The table's name, its title, its caption and the rows to show.
 Entry = tuple[str, str, str, pd.DataFrame]
@@ -18,23 +18,53 @@ def effect_tables(results: Results, have: Collection[str]) -> Iterator[Entry]:
     if "effects" not in have:
         return
     fit = next(fit for fit in results.study.fits.values() if fit.effect_names)
+    if fit.paths:
+        caption = (
+            "Differences and average slopes on each outcome's own scale. The indirect effect goes"
+            " through other responses, and adds up with the direct one to the total."
+        )
+        table = _with_chances(results, fit, results.table("paths", fit.name))
+        table = table.assign(note=table["note"].where(table["median"].isna(), ""))
+        yield "paths", f"Paths of {fit.name}", caption, table.drop(columns=["mean", "sd", "error"])
     for part in (part for part in fit.by_response if part.effects):
         yield from _of_response(results.about(part), part)
 
 
 def _of_response(results: Results, fit: FitPlan) -> Iterator[Entry]:
     what = response_words(results.study, fit)
-    effects = _tidied(results.table("effects", fit.name))
-    count = len(results.fit(fit.name).statistics["lp__"])
-    effects["p_positive"] = ["" if np.isnan(p) else chance(p, count) for p in effects["p_positive"]]
+    effects = _with_chances(results, fit, _tidied(results.table("effects", fit.name)))
     caption = (
         f"Changes in {what}: each level against another, or a slope for one unit. p_positive is "
         "the probability of a value above 0, or of a ratio above 1."
     )
-    yield "effects", f"Effects of {fit.title}", caption + _on_sampling(effects), effects
+    yield (
+        "effects",
+        f"Effects of {fit.title}",
+        caption + _on_sampling(effects) + on_paths(fit),
+        effects,
+    )
     means = _tidied(results.table("means", fit.name))
     caption = f"Averages of {what} over all rows, with each level set in every row."
-    yield "means", f"Marginal means of {fit.title}", caption + _on_sampling(means), means
+    yield (
+        "means",
+        f"Marginal means of {fit.title}",
+        caption + _on_sampling(means) + on_paths(fit),
+        means,
+    )
+
+
+def _with_chances(results: Results, fit: FitPlan, table: pd.DataFrame) -> pd.DataFrame:
+    count = len(results.fit(fit.name).statistics["lp__"])
+    chances = ["" if np.isnan(p) else chance(p, count) for p in table["p_positive"]]
+    return table.assign(p_positive=chances)
+
+
+def on_paths(fit: FitPlan) -> str:
+    """For a caption, where some of a response's effects are not its totals."""
+    columns = [column.name for column in fit.model.outline.columns if column.name in fit.mediators]
+    if not columns:
+        return ""
+    return f" For {joined(columns)}, other responses are held as observed: this is the direct path."
 
 
 def _tidied(table: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from stanmake.report import (
     comparison_findings,
     effect_findings,
     model_findings,
+    path_findings,
     prior_findings,
     residual_findings,
     response_findings,
@@ -30,6 +31,7 @@ def _found(results: Results) -> list[Finding]:
     parts: list[Iterator[Finding]] = [
         sampler_findings.sampler(results),
         model_findings.model_findings(results.study),
+        path_findings.paths(results),
         effect_findings.effects(results),
         smooth_findings.smooths(results),
         response_findings.correlations(results),

@@ -11,7 +11,13 @@ from stanmake.analysis.comparison import scored_models
 from stanmake.analysis.results import Results
 from stanmake.engine.sampling import Fit
 from stanmake.errors import counted
-from stanmake.report import effect_findings, methods_models, prior_findings, residual_findings
+from stanmake.report import (
+    effect_findings,
+    methods_models,
+    path_findings,
+    prior_findings,
+    residual_findings,
+)
 from stanmake.report.comparison_findings import forecast_method
 from stanmake.report.methods_models import spelled_out
 from stanmake.report.model_findings import model_findings
@@ -91,6 +97,7 @@ def _summaries(results: Results) -> Iterator[str]:
     study = results.study
     yield f"We report posterior medians with {study.interval.words}s."
     yield effect_findings.methods_sentence(results)
+    yield path_findings.methods_sentences(study.main)
 
 
 def _cross_validation(results: Results) -> Iterator[str]:

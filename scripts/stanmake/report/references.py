@@ -37,6 +37,10 @@ REFERENCES = {
         " revisited and expanded. Journal of the Royal Society Interface 14(134):20170213."
         " doi:10.1098/rsif.2017.0213"
     ),
+    "Pearl 2001": (
+        "Pearl J (2001). Direct and indirect effects. Proceedings of the Seventeenth Conference on"
+        " Uncertainty in Artificial Intelligence, 411–420."
+    ),
     "Riutort-Mayol et al. 2023": (
         "Riutort-Mayol G, Bürkner P-C, Andersen MR, Solin A, Vehtari A (2023). Practical Hilbert"
         " space approximate Bayesian Gaussian processes for probabilistic programming. Statistics"

@@ -224,10 +224,8 @@ def _ratio(value: float) -> str:
 def _advice(fit: FitPlan, fault: Outcome, edit: Edit, has_rival: bool) -> str:
     """An edit comes last and has no full stop, so that it can be copied as it stands."""
     if edit:
-        lead = {
-            "outliers": "If the values are right, try",
-            "autocorrelation": "A curve can take up the slow part of this. Try",
-        }.get(fault.kind, "Or try" if has_rival else "Try")
+        lead = "Or try" if has_rival else "Try"
+        lead = "If the values are right, try" if fault.kind == "outliers" else lead
         keys = {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in edit.items()}
         return f"{lead} this under {fit.name}: {as_key(keys)}"
     if not fit.model.can_predict:

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from stanmake.analysis.evidence import doubt, is_settled, rivals
+from stanmake.analysis.evidence import doubt, rivals
 from stanmake.analysis.results import Results
 from stanmake.analysis.study import Study
 from stanmake.errors import counted
 from stanmake.models.base import Variable
-from stanmake.report.estimate_finding import estimate_finding, in_the_model
+from stanmake.report.estimate_finding import direction, estimate_finding, in_the_model
 from stanmake.report.finding import Finding
-from stanmake.report.wording import chance, estimated, sentence
+from stanmake.report.wording import estimated, sentence
 
 MOST_CORRELATIONS_TOLD = 6
 
@@ -27,7 +25,7 @@ def correlations(results: Results) -> Iterator[Finding]:
     for variable, count in zip(found[:MOST_CORRELATIONS_TOLD], counts, strict=False):
         value = estimated(variable.values, study.interval)
         text = sentence(*in_the_model(results, main), f"{_subject(study, variable)} is {value}")
-        text += f" {_direction(variable.values, study.interval.mass, count)}"
+        text += f" {direction(variable.values, study.interval.mass, count)}"
         yield estimate_finding(results, main, "correlation", variable.name, text)
     if rest := found[MOST_CORRELATIONS_TOLD:]:
         text = f"tables/parameters.csv has {counted(len(rest), 'more correlation')}, less clear."
@@ -48,14 +46,3 @@ def _subject(study: Study, variable: Variable) -> str:
         )
     beyond = "predictors and groups" if groups else "predictors"
     return f"beyond what their {beyond} explain, the residual correlation of {first} and {second}"
-
-
-def _direction(draws: np.ndarray, mass: float, searched: int) -> str:
-    above = float(np.mean(draws > 0))
-    side = "positive" if above > 0.5 else "negative"
-    claim = f"the probability that it is {side} is {chance(max(above, 1 - above), len(draws))}"
-    if is_settled(doubt(draws), mass, searched):
-        return sentence(claim)
-    if is_settled(doubt(draws), mass):
-        return sentence(f"{claim}, but among {searched} correlations that may be chance")
-    return f"The direction is not settled: {claim}."

@@ -16,6 +16,7 @@ from stanmake.analysis.study import FitPlan
 from stanmake.errors import listing
 from stanmake.figures.plots.naming import Naming
 from stanmake.files import whole
+from stanmake.report.effect_tables import on_paths
 from stanmake.report.methods import methods_paragraph
 from stanmake.report.wording import number
 from stanmake.terminal import printable
@@ -86,13 +87,27 @@ def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame, str]]:
     study, main = results.study, results.study.main
     naming = Naming(study, study.shared_figure_keys)
     summary = f"posterior medians and {study.interval.words}s"
+    if main.paths:
+        table = results.table("paths", main.name)
+        pairs = table["level"] + " vs " + table["against"]
+        keys = {
+            "Outcome": table["outcome"],
+            "Effect": table["effect"].map(study.label),
+            "Level": pairs.where(table["level"] != "", "slope"),
+            "Path": table["path"],
+        }
+        yield (
+            f"Total, direct and indirect effects in the model {main.name}: {summary}.",
+            pd.DataFrame(keys).assign(**_estimates(results, table)),
+            "tables/paths.csv",
+        )
     averaged = "Means are averaged over all rows, with the predictor set to each level in turn."
     for part in (part for part in main.by_response if part.effects):
         whose = f", for {study.label(part.response)}" if part.response else ""
         for name, what in (("means", "Means"), ("effects", "Contrasts and average slopes")):
             if len(table := _effects(results.about(part), part, naming, name)):
                 yield (
-                    f"{what} of the model {main.name}{whose}: {summary}. {averaged}",
+                    f"{what} of the model {main.name}{whose}: {summary}. {averaged}{on_paths(part)}",
                     table,
                     f"tables/{name}.csv",
                 )

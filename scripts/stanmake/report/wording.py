@@ -104,6 +104,12 @@ def response_words(
     return f"the {expected.statistic} of {response}" + (" per trial" if expected.per_trial else "")
 
 
+def direct_only(study: Study, fit: FitPlan, column: str) -> list[str]:
+    """A phrase for an effect that leaves out what the column does through other responses."""
+    through = [study.label(name) for name in fit.mediators.get(column, ())]
+    return [f"by the direct path alone, with {joined(through)} held still"] if through else []
+
+
 def typical_groups(
     study: Study, fit: FitPlan, columns: Iterable[str], are_new: bool = False
 ) -> list[str]:

@@ -31,7 +31,7 @@ def entries(study: Study) -> Iterator[FigureEntry]:
         # Predictions would be a rival's.
         parts = [_hypotheses, _coefficients, _group_effects, _predictions, _contrasts]
     elif main.observations().errors is None:
-        parts = [_predictions, _contrasts, _coefficients, _group_effects, _hypotheses]
+        parts = [_predictions, _paths, _contrasts, _coefficients, _group_effects, _hypotheses]
     else:
         first = [_predictions, _studies] if main.outline.columns else [_studies, _predictions]
         parts = [*first, _contrasts, _coefficients, _group_effects, _hypotheses]
@@ -40,6 +40,21 @@ def entries(study: Study) -> Iterator[FigureEntry]:
 
 def _studies(study: Study) -> Iterator[FigureEntry]:
     yield plotted("studies", f"Studies of {study.main.name}", [recipe(type="studies")])
+
+
+def _paths(study: Study) -> Iterator[FigureEntry]:
+    fit = next((fit for fit in study.models if fit.paths), None)
+    caption = (
+        "The total effect, and its direct and indirect parts, on each response's own scale. Points"
+        f" are posterior medians, and bars the central 50% (thick) and the {study.interval.words}"
+        " (thin). The dotted line marks no effect."
+    )
+    for page in pages(fit.paths[:MOST_VIEWS], MOST_PANELS) if fit else ():
+        assert fit
+        arguments, title = (fit.name, page), f"Paths of {fit.name}"
+        yield FigureEntry(
+            "paths", "paths", arguments, "estimates", title, caption, ("fit",), (fit.name,)
+        )
 
 
 def _named(study: Study, name: str, fit: FitPlan) -> str:

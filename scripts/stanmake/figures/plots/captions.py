@@ -13,7 +13,7 @@ from stanmake.figures.plots.curve_marks import is_shares, observed_values, other
 from stanmake.figures.plots.data_points import MOST_POINTS, matching_rows
 from stanmake.figures.plots.kinds import Coefficients, Contrasts, Curves, GroupEffects, Plot
 from stanmake.figures.plots.naming import Naming
-from stanmake.report.wording import response_words
+from stanmake.report.wording import direct_only, response_words
 
 MEASURES = {"difference": "Difference", "ratio": "Ratio", "odds_ratio": "Odds ratio"}
 MOST_HELD_NAMED = 5
@@ -68,7 +68,8 @@ def _subject(study: Study, plot: Plot) -> str:
         groups = {"typical": ", for typical groups", "new": ", over all possible groups"}
         whose = groups.get(effect.groups, "") if model.outline.groupings else ""
         at = f", at {'; '.join(fixed)}" if fixed else ""
-        return f"{text}, from means over all rows{at}{whose}"
+        text = f"{text}, from means over all rows{at}{whose}"
+        return ", ".join([text, *direct_only(study, plot.part(study), effect.of.column)])
     if isinstance(plot, Coefficients):
         links = {link for fit in plot.fits for link in study.fits[fit].links}
         scale = (
@@ -86,7 +87,7 @@ def _conditions(study: Study, plot: Curves) -> list[str]:
     """Whose predictions these are, and where the other predictors stand."""
     naming = Naming(study, plot.keys)
     others = listing(map(study.label, other_groupings(study.fits[plot.fits[0]], plot)))
-    parts = []
+    parts = direct_only(study, plot.part(study), plot.x.column)
     if plot.keys.type == "means":
         parts.append("averaged over all rows")
     elif plot.are_means:

@@ -24,6 +24,7 @@ from stanmake.models.base import (
 from stanmake.models.evidence import Caution
 from stanmake.models.formula import cautions, components, describe, prior_parts, saving
 from stanmake.models.formula.condense import Condensing, first_condensing, sampled_rows
+from stanmake.models.formula.distribution import distribution
 from stanmake.models.formula.edits import edits
 from stanmake.models.formula.families.base import Values
 from stanmake.models.formula.joint import Joint
@@ -215,6 +216,13 @@ class FormulaModel(Parameterised):
     ) -> np.ndarray:
         choice = GroupChoice(groups, own, table if members is None else members, seed)
         return predict(self.structure, table, draws, of, choice)
+
+    def distribution(
+        self, table: Table, draws: Draws, points: int, members: Table | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        choice = GroupChoice("observed", (), table if members is None else members, 0)
+        seen = self.table_rows.response["y"]
+        return distribution(self.structure, seen, table, draws, choice, points)
 
     def observations(self) -> Observations:
         rows = self.table_rows.response

@@ -1,4 +1,4 @@
-"""Direct, indirect and total effects against closed forms and quadrature. All data are simulated."""
+"""Direct, indirect and total effects against closed forms and quadrature, on simulated data."""
 
 import numpy as np
 import pandas as pd

@@ -257,6 +257,14 @@ def _predictions(results: Results, fit: FitPlan) -> Iterator[Finding]:
         yield _asked(estimate_finding(results, fit, "prediction", name, text))
 
 
+def remarks(results: Results) -> Iterator[Finding]:
+    """What the models' less usual terms say of their own posteriors."""
+    for fit in (fit for fit in results.study.models if fit.name not in results.failed):
+        for remark in fit.model.remarks(results.fit(fit.name).draws):
+            text = f"For {fit.name}: {remark.text}" if in_the_model(results, fit) else remark.text
+            yield Finding("Effect", text, "info", remark.kind, fit.name, remark.subject)
+
+
 def methods_sentence(results: Results) -> str:
     """How the main model's effects were worked out; empty if it has none."""
     main = results.study.main

@@ -36,6 +36,7 @@ def _found(results: Results) -> list[Finding]:
         smooth_findings.smooths(results),
         response_findings.correlations(results),
         variance_findings.variance(results),
+        effect_findings.remarks(results),
         effect_findings.hypotheses(results),
         comparison_findings.comparison(results),
         residual_findings.residuals(results),

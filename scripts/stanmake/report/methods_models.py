@@ -44,10 +44,16 @@ def models(study: Study) -> Iterator[str]:
     yield from _responses(study, main)
     yield from dict.fromkeys(text for part in main.by_response for text in _coding(part))
     yield from main.model.readings
+    yield from main.model.methods
     if others:
         described = (f"{fit.name}, {_described(fit, main)}" for fit in others)
         were = "models were" if len(others) > 1 else "model was"
         yield f"The other {were} {spelled_out(described, len(others), '; ')}."
+    said = set(main.model.methods)
+    for fit in others:
+        for text in (text for text in fit.model.methods if text not in said):
+            said.add(text)
+            yield f"For {fit.name}: {text}"
 
 
 def _described(fit: FitPlan, main: FitPlan | None = None) -> str:

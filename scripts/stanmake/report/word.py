@@ -103,11 +103,12 @@ def _tables(results: Results) -> Iterator[tuple[str, pd.DataFrame, str]]:
         )
     averaged = "Means are averaged over all rows, with the predictor set to each level in turn."
     for part in (part for part in main.by_response if part.effects):
+        how = averaged + on_paths(part)
         whose = f", for {study.label(part.response)}" if part.response else ""
         for name, what in (("means", "Means"), ("effects", "Contrasts and average slopes")):
             if len(table := _effects(results.about(part), part, naming, name)):
                 yield (
-                    f"{what} of the model {main.name}{whose}: {summary}. {averaged}{on_paths(part)}",
+                    f"{what} of the model {main.name}{whose}: {summary}. {how}",
                     table,
                     f"tables/{name}.csv",
                 )

@@ -57,6 +57,25 @@ def simulate_saplings() -> pd.DataFrame:
     return pd.DataFrame(columns).round(1)
 
 
+def simulate_ponds() -> dict[str, pd.DataFrame]:
+    """Raw tables: two seasons' counts, which spell dates differently, and a list of the ponds."""
+    rng = np.random.default_rng(2)
+    names = np.array(["Alder", "Birch", "Cedar", "Elm", "Hazel", "Maple", "Rowan", "Willow"])
+    area, pond = rng.integers(50, 900, 8), np.repeat(np.arange(8), 5)
+    level = 0.5 * np.log(area) + rng.normal(0, 0.3, 8)
+    tables = {"ponds": pd.DataFrame({"name": names, "area": area})}
+    for year, form in ((2023, "%Y-%m-%d"), (2024, "%d.%m.%Y")):
+        day = np.tile(np.arange(90, 160, 14), 8) + rng.integers(7, size=40)
+        date = pd.Timestamp(year - 1, 12, 31) + pd.to_timedelta(day, unit="D")
+        newts = rng.poisson(np.exp(level[pond] - 0.1 * (day - 120) / 7))
+        counts = {"pond": names[pond], "date": date.strftime(form), "newts": newts}
+        tables[f"newts_{year}"] = pd.DataFrame(counts)
+    tables["newts_2024"].loc[7, "pond"] = "Brich"
+    return tables
+
+
 if __name__ == "__main__":
+    for name, table in simulate_ponds().items():
+        table.to_csv(Path(__file__).with_name(f"{name}_simulated.csv"), index=False)
     simulate_saplings().to_csv(Path(__file__).with_name("saplings_simulated.csv"), index=False)
     simulate().to_csv(Path(__file__).with_name("meadows_simulated.csv"), index=False)

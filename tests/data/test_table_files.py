@@ -98,7 +98,7 @@ def test_options_settle_doubts(read):
         ('[\n{"a": 1, "b": 2},\n{"a": 3, "b": 4}\n]', "is JSON"),
         ('{"a":1,"b":2}\n{"a":3,"b":4}\n', "is JSON"),
         ("a,b\n松,2\n".encode("shift_jis"), "set `encoding`"),
-        (bytes(range(256)) * 4, "not a CSV"),
+        (bytes(range(256)) * 4, "not a table"),
         (b"PK\x03\x04 broken", "cannot be read as a workbook"),
     ],
     ids=lambda value: repr(value[:12]),

@@ -11,10 +11,11 @@ import pandas as pd
 from stanmake.analysis.references import check_references, prior_alternatives
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.data.fingerprint import fingerprint, source_key
+from stanmake.data.history import Provenance
 from stanmake.data.levels import combine, encode, find_level, label
 from stanmake.data.prepare import chosen_rows
-from stanmake.data.source import Provenance, load_table
-from stanmake.data.table import Table
+from stanmake.data.source import load_table
+from stanmake.data.table import Table, same_name
 from stanmake.errors import Mistakes, UserError, at, listing
 from stanmake.models.base import Model, Recipe
 from stanmake.models.factory import read_model
@@ -68,7 +69,7 @@ class StudyBuilder:
         assert table is not None
         self.fits = [fit for fit in self.fits if fit.name in columns]
         self.used = list(dict.fromkeys(name for names in columns.values() for name in names))
-        self.whole = table.take(table.frame[self.used].notna().all(axis=1).to_numpy())
+        self.whole = table.take(~self._gaps(table).any(axis=1).to_numpy())
         studies = []
         with self.mistakes.at(self.written.locate("for_each")):
             for suffix, subset, rows in self._subsets(table):
@@ -86,6 +87,13 @@ class StudyBuilder:
         with self.mistakes.at(self.written.locate("data")):
             table, provenance = load_table(data, self.written, self.download_again)
             self.sources = provenance.sources | self.sources
+            described = {
+                name: text
+                for name, text in table.labels.items()
+                if name in table.frame and not same_name(name, self.settings.labels)
+            }
+            labels = described | self.settings.labels
+            self.settings = self.settings.model_copy(update={"labels": labels})
             return table, provenance
         return None, None
 
@@ -94,6 +102,13 @@ class StudyBuilder:
         recipe = self.recipes[fit.name] = read_model(fit, table, self.settings.matrices)
         self._follow(recipe.files)
         return recipe.columns
+
+    def _gaps(self, table: Table) -> pd.DataFrame:
+        """For each column that costs rows, which it costs."""
+        gaps = table.frame[self.used].isna()
+        usable = [self.recipes[fit.name].usable_rows(table) for fit in self.fits]
+        unusable = ~np.all(usable, axis=0) & ~gaps.any(axis=1).to_numpy()
+        return gaps.assign(**{"every response or its predictors": unusable})
 
     def _subsets(self, table: Table) -> list[tuple[str, str, np.ndarray]]:
         """Each subset's suffix, its description and its rows."""
@@ -127,7 +142,7 @@ class StudyBuilder:
     def _study(
         self, suffix: str, subset: str, table: Table, provenance: Provenance | None
     ) -> Study:
-        gaps = table.frame[self.used].isna()
+        gaps = self._gaps(table)
         complete = ~gaps.any(axis=1).to_numpy()
         counts = {str(name): int(count) for name, count in gaps.sum().items() if count}
         study = Study(self.text.name + suffix, self.settings, table.take(complete), provenance, {})

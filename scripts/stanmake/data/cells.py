@@ -68,7 +68,7 @@ class ColumnReader:
         return Notes(changes, remarks)
 
     def read(self, position: int, name: str, kind: str | None) -> Any:
-        """The column's values. `kind` is "text" or "numbers" if that is known."""
+        """The column's values. `kind` is "text", "factor" or "numbers" if that is known."""
         column = self.grid.columns[position]
         is_declared = self.declared[position] and kind != "numbers"
         if kind != "text" and not is_declared:
@@ -161,7 +161,7 @@ class ColumnReader:
     ) -> tuple[dict[str, Any], tuple[str, str] | None]:
         """What each text means, unless it is a label; and a text in doubt, with the reason."""
         values = [text for text in counts if text.casefold() not in spellings.GAPS_AMONG_NUMBERS]
-        if kind == "text" or not values:
+        if kind in ("text", "factor") or not values:
             return {}, None
         settle = f"Under `data`, add `text: [{name}]` for labels, or `numbers: [{name}]`."
         digits, unit = spellings.without_unit(values)

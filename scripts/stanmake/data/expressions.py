@@ -2,11 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stanmake.data import dates
 from stanmake.data.categories import as_character
 from stanmake.data.comparisons import (
     MEMBERSHIPS,
@@ -23,17 +25,18 @@ from stanmake.data.functions import (
     GENERAL,
     LABELLING,
     NUMERIC,
-    SUMMARIES,
     Scope,
     TableScope,
     as_numbers,
     is_text,
     names_a_column,
 )
-from stanmake.data.levels import as_number
+from stanmake.data.levels import as_number, in_order
 from stanmake.data.nodes import Call, Constant, Name, Node, flag, function_name, parts_of, walk
 from stanmake.data.parser import read_tree
+from stanmake.data.summaries import SUMMARIES, WINDOWS
 from stanmake.errors import UserError, shorten, suggest
+from stanmake.on_disk import OnDisk
 
 LONGEST = 5000
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -46,8 +49,10 @@ ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(("//", "%/%"), np.floor_divide),
 }
 CONNECTIVES = ("&", "|", "||", "!")
+PREDICATES = ("notna", "is.na", "between", "grepl", "startsWith", "endsWith")
 CHOICES = ("ifelse", "if_else")
 FUNCTIONS = NUMERIC | GENERAL | LABELLING
+OF_ROWS = SUMMARIES | WINDOWS
 
 
 def parse(text: str, exact_names: Iterable[str] = ()) -> Node:
@@ -77,15 +82,33 @@ def evaluate(tree: Node, scope: Scope) -> Any:
 
 def as_column(tree: Node, scope: TableScope) -> np.ndarray:
     """One value for each row of the scope's table: numbers, truth values, or objects for text."""
+    return _for_each_row(evaluate(tree, scope), tree, scope)
+
+
+def column_of(tree: Node, scope: TableScope) -> np.ndarray:
+    """As `as_column`, and what factor() or cut() made keeps the order of its levels."""
     value = evaluate(tree, scope)
+    if isinstance(value, pd.Categorical):
+        value = in_order(np.asarray(value, dtype=object), tuple(value.categories))
+    return _for_each_row(value, tree, scope)
+
+
+def _for_each_row(value: Any, tree: Node, scope: TableScope) -> np.ndarray:
     values = np.asarray(value, dtype=object if is_text(value) else None)
     if values.shape not in ((), (len(scope.table),)):
         raise UserError(f"{tree} gives {values.size} values for {len(scope.table)} rows.")
     return np.broadcast_to(values, len(scope.table))
 
 
+def one_a_group(tree: Node) -> Node:
+    """Outside a summary, a pick such as x[time == 0] stands for the one value of each group."""
+    if _picks_rows(tree):
+        return Call("only", (tree,))
+    return tree.with_parts(one_a_group) if isinstance(tree, Call) and not _reduces(tree) else tree
+
+
 def is_condition(tree: Node) -> bool:
-    return function_name(tree) in (*TESTS, *MEMBERSHIPS, *CONNECTIVES, "notna", "is.na")
+    return function_name(tree) in (*TESTS, *MEMBERSHIPS, *CONNECTIVES, *PREDICATES)
 
 
 def is_true(value: Any, tree: Node) -> np.ndarray:
@@ -97,7 +120,11 @@ def is_true(value: Any, tree: Node) -> np.ndarray:
 
 
 def is_summary(node: Node) -> bool:
-    """Whether it sums a column up, as mean(x) does and max(x, 0) does not."""
+    """Whether it reads a whole column, as mean(x) and lag(x) do and max(x, 0) does not."""
+    return _reduces(node) or function_name(node) in WINDOWS
+
+
+def _reduces(node: Node) -> bool:
     if not isinstance(node, Call) or node.function not in SUMMARIES:
         return False
     return node.function not in NUMERIC or len(node.arguments) == 1
@@ -124,6 +151,31 @@ def _truth(node: Node) -> bool | None:
     return node.value if isinstance(node, Constant) and isinstance(node.value, bool) else None
 
 
+def _spell_out_between(call: Call) -> Node:
+    given = call.bind("x", "left", "right", required=3)
+    tests = Call(">=", (given["x"], given["left"])), Call("<=", (given["x"], given["right"]))
+    return Call("&", tests)
+
+
+def _spell_out_cases(call: Call) -> Node:
+    """dplyr's case_when(), in which a condition with a gap does not hold."""
+    named = dict(call.named)
+    result = named.pop(".default", Constant(None))
+    for case in reversed(call.arguments):
+        if named or function_name(case) != "~":
+            raise UserError("write case_when(CONDITION ~ VALUE, ..., .default = VALUE).")
+        test, value = parts_of(case)
+        result = Call("ifelse", (Call("coalesce", (test, Constant(False))), value, result))
+    return result
+
+
+SPELLED_OUT: dict[str, Callable[[Call], Node]] = {
+    "scale": spell_out_scale,
+    "between": _spell_out_between,
+    "case_when": _spell_out_cases,
+}
+
+
 class _Evaluator:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
@@ -134,10 +186,9 @@ class _Evaluator:
         if isinstance(node, Name):
             is_built_in = node.name in BUILT_IN and not self.scope.has(node.name)
             return BUILT_IN[node.name] if is_built_in else self.scope.lookup(node.name)
-        function, parts = node.function, node.arguments
+        function = node.function
         if function in ARITHMETIC:
-            numbers = [self.number(part) for part in parts]
-            return ARITHMETIC[function](*(numbers if len(parts) == 2 else [0, *numbers]))
+            return self.calculate(node)
         if function in CONNECTIVES:
             return self.connect(node)
         if function in TESTS or function in MEMBERSHIPS:
@@ -146,9 +197,22 @@ class _Evaluator:
             return self.choose(node)
         if function == "[":
             return self.pick(node)
-        if function == "scale":
-            return self.value(spell_out_scale(node))
+        if function in SPELLED_OUT:
+            return self.value(SPELLED_OUT[function](node))
         return self.summarise(node) if is_summary(node) else self.apply(node)
+
+    def calculate(self, node: Call) -> Any:
+        values = [self.value(part) for part in node.arguments]
+        may_be_dates = (
+            node.function in ("+", "-") and len(values) == 2 and any(map(is_text, values))
+        )
+        if may_be_dates and (found := dates.arithmetic(node.function, *values)) is not None:
+            return found
+        numbers = [
+            as_numbers(value, str(part) if is_text(value) else "")
+            for value, part in zip(values, node.arguments, strict=True)
+        ]
+        return ARITHMETIC[node.function](*(numbers if len(numbers) == 2 else [0, *numbers]))
 
     def number(self, node: Node) -> np.ndarray:
         value = self.value(node)
@@ -221,7 +285,8 @@ class _Evaluator:
         return typed
 
     def pick(self, node: Call) -> Any:
-        value, indices = np.asarray(self.value(node.arguments[0])), node.arguments[1:]
+        value, indices = self.value(node.arguments[0]), node.arguments[1:]
+        value = value if isinstance(value, OnDisk) else np.asarray(value)
         if _picks_rows(node):
             return self.scope.select(value, is_true(self.value(indices[0]), indices[0]))
         for position in map(self.value, indices):
@@ -241,7 +306,7 @@ class _Evaluator:
                 return self.scope.reduce("sum", is_true(self.value(x), x))
             if call.function == "sum":
                 return self.total(x)
-        return self.run(call, SUMMARIES[call.function], self.value, self.scope)
+        return self.run(call, OF_ROWS[call.function], self.value, self.scope)
 
     def total(self, node: Node) -> Any:
         """The sum of no rows is 0, but that of nothing but gaps is a gap."""
@@ -260,7 +325,7 @@ class _Evaluator:
         if name not in FUNCTIONS:
             if not name[0].isalpha() and name[0] not in "._":
                 raise UserError(f"'{shorten(str(node))}' is not part of the expression language.")
-            choices = [n for n in (*FUNCTIONS, *SUMMARIES, *CHOICES, "scale") if n != ":"]
+            choices = [n for n in (*FUNCTIONS, *OF_ROWS, *CHOICES, *SPELLED_OUT) if n != ":"]
             raise UserError(f"unknown function '{shorten(name)}'. {suggest(name, choices)}")
         if name == "seq":
             named = tuple(("start" if key == "from" else key, value) for key, value in node.named)
@@ -272,6 +337,7 @@ class _Evaluator:
         self, call: Call, function: Callable[..., Any], read: Callable[[Node], Any], *first: Any
     ) -> Any:
         """Call a function with arguments matched to its parameters, whose _ stands for R's dot."""
+        call = replace(call, named=tuple((n.replace("_", "."), value) for n, value in call.named))
         parameters = list(inspect.signature(function).parameters.values())[len(first) :]
         names = [parameter.name.replace("_", ".") for parameter in parameters]
         if parameters[0].kind is inspect.Parameter.VAR_POSITIONAL:

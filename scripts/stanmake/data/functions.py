@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmake.data import categories
-from stanmake.data.comparisons import iso_date, texts_in, with_gaps
+from stanmake.data import categories, dates
+from stanmake.data.comparisons import texts_in, with_gaps
 from stanmake.data.levels import encode
 from stanmake.data.table import Table, same_name
+from stanmake.data.texts import OF_TEXT
 from stanmake.errors import UserError, shorten, suggest
 
 # The name of one of pandas's summaries, or a function of a column.
@@ -134,32 +135,6 @@ class DrawScope(Scope):
         return values[position]
 
 
-def _summary(how: str) -> Callable[..., Any]:
-    return lambda scope, x: scope.reduce(how, as_numbers(x, f"the argument of {how}"))
-
-
-def _count(scope: Scope, x: Any = None) -> Any:
-    """Rows; or those where a column has a value."""
-    if x is None and isinstance(scope, TableScope):
-        x = np.ones(len(scope.table))
-    return scope.reduce("sum", pd.notna(x))
-
-
-def _weighted_mean(scope: Scope, x: Any, w: Any) -> Any:
-    values, weights = as_numbers(x, "the value"), as_numbers(w, "the weight")
-    weights = np.where(np.isnan(values), np.nan, weights)
-    return np.divide(scope.reduce("sum", values * weights), scope.reduce("sum", weights))
-
-
-def _quantile(scope: Scope, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1)) -> Any:
-    values = as_numbers(x, "the argument of quantile")
-    if np.ndim(probs):
-        if isinstance(scope, GroupedScope | DrawScope):
-            raise UserError("quantile() takes one probability here.")
-        return np.nanquantile(values, probs)
-    return scope.reduce(lambda column: column.quantile(float(probs)), values)
-
-
 def _index(x: np.ndarray) -> np.ndarray:
     codes = encode(x)[0] + 1
     return with_gaps(codes, codes == 0)
@@ -168,6 +143,8 @@ def _index(x: np.ndarray) -> np.ndarray:
 def _as_numeric(x: Any) -> np.ndarray:
     if isinstance(x, pd.Categorical):
         raise UserError("as.numeric() of a factor is not supported. Derive index(COLUMN).")
+    if is_text(x) and dates.are_dates(x):
+        return dates.as_days(x)
     try:
         return np.asarray(x, dtype=float)
     except ValueError:
@@ -195,6 +172,20 @@ def _concatenate(*items: Any) -> np.ndarray:
     if len(set(map(np.shape, items))) < 2:
         return np.array(items, dtype=kind)
     return np.concatenate([np.ravel(np.asarray(item, dtype=kind)) for item in items])
+
+
+def _coalesce(*x: Any) -> np.ndarray:
+    """Each row's first value that is no gap."""
+    found, *others = map(categories.as_character, x) if any(map(is_text, x)) else x
+    for other in others:
+        found = np.where(pd.isna(found), other, found)
+    return found
+
+
+def _find_interval(x: np.ndarray, vec: np.ndarray) -> np.ndarray:
+    if (np.diff(np.atleast_1d(vec)) < 0).any():
+        raise UserError("the breaks of findInterval() must rise.")
+    return with_gaps(np.searchsorted(np.atleast_1d(vec), x, side="right"), np.isnan(x))
 
 
 def _log(x: np.ndarray, base: Any = np.e) -> Any:
@@ -257,6 +248,8 @@ NUMERIC: dict[str, Callable[..., Any]] = {
     "pmax": _greatest,
     "seq": _sequence,
     ":": _sequence,
+    "findInterval": _find_interval,
+    "make_date": dates.make_date,
 }
 # Of numbers or text.
 GENERAL: dict[str, Callable[..., Any]] = {
@@ -266,7 +259,7 @@ GENERAL: dict[str, Callable[..., Any]] = {
     "is.na": _of_one(pd.isna),
     "as.numeric": _as_numeric,
     "as.integer": _of_one(lambda x: np.trunc(_as_numeric(x))),
-    "as.Date": _of_one(np.frompyfunc(lambda x: iso_date(x) if isinstance(x, str) else x, 1, 1)),
+    "coalesce": _coalesce,
     "index": _index,
     "cut": categories.cut,
 }
@@ -279,13 +272,6 @@ LABELLING: dict[str, Callable[..., Any]] = {
     "as.character": categories.as_character,
     "paste": categories.paste,
     "paste0": lambda *parts: categories.paste(*parts, sep=""),
-}
-# Of a whole column, or of each group in it. Each takes the scope first.
-SUMMARIES: dict[str, Callable[..., Any]] = {
-    **{name: _summary(name) for name in ("mean", "median", "var", "sum", "min", "max")},
-    "sd": _summary("std"),
-    "quantile": _quantile,
-    "count": _count,
-    **dict.fromkeys(("weighted_mean", "weighted.mean"), _weighted_mean),
-    "n_levels": lambda scope, x: scope.reduce("nunique", x),
+    **OF_TEXT,
+    **dates.OF_DATES,
 }

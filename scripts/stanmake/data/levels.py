@@ -10,6 +10,33 @@ import pandas as pd
 from stanmake.errors import UserError, suggest
 
 
+class Level(str):
+    """A factor's label, which carries the factor's order to wherever `encode` meets it."""
+
+    order: tuple[str, ...]
+
+
+def in_order(texts: np.ndarray, order: tuple[str, ...]) -> np.ndarray:
+    """The texts as `Level`s; or as they are, if any is not in `order`."""
+    codes = pd.Index(order, dtype=object).get_indexer(pd.Index(texts, dtype=object))
+    if ((codes < 0) & pd.notna(texts)).any():
+        return texts
+    levels = [Level(text) for text in order]
+    for level in levels:
+        level.order = order
+    return np.array([*levels, np.nan], dtype=object)[codes]
+
+
+def order_of(distinct: Sequence[Any] | np.ndarray) -> tuple[str, ...]:
+    """The order that all these values share, if they are one factor's."""
+    order = getattr(next(iter(distinct), None), "order", ())
+    is_shared = all(
+        isinstance(value, Level) and (value.order is order or value.order == order)
+        for value in distinct
+    )
+    return order if is_shared else ()
+
+
 def label(value: Any) -> str:
     """A level as users would type it: 2 rather than 2.0."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -26,9 +53,14 @@ def natural_key(value: Any) -> tuple[Any, ...]:
 
 
 def encode(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Each value's position among the levels (-1 for a gap), and the levels in natural order."""
+    """Each value's position among the levels (-1 for a gap), and the levels in their order.
+
+    That is the natural one, except for a factor's `Level`s.
+    """
     codes, distinct = pd.factorize(values)
-    order = sorted(range(len(distinct)), key=lambda index: natural_key(distinct[index]))
+    declared = {level: place for place, level in enumerate(order_of(distinct))}
+    key = declared.__getitem__ if declared else natural_key
+    order = sorted(range(len(distinct)), key=lambda index: key(distinct[index]))
     rank = np.append(np.argsort(order), -1).astype(np.int64)
     return rank[codes], [label(distinct[index]) for index in order]
 
@@ -75,7 +107,7 @@ def recode(values: np.ndarray, levels: Sequence[str], column: str) -> np.ndarray
 
 
 def combine(columns: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """A code for each distinct combination of values, in natural order, and a row of each."""
+    """A code for each distinct combination of values, in their order, and a row of each."""
     codes: Any = 0
     for values in columns:
         own = encode(values)[0] if values.dtype == object else pd.factorize(values, sort=True)[0]

@@ -21,7 +21,7 @@ TOKEN = re.compile(
     r"""\s*(?:"(?P<double>[^"]*)"|'(?P<single>[^']*)'|[“‘](?P<curly>[^”’]*)[”’]|`(?P<odd>[^`]+)`"""
     r"|(?P<number>(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)L?"
     r"|(?P<symbol>not\s+in\b|(?:and|or|not|in|if|else)(?![\w.])|%in%|%/%|%%|[=!<>]=|\*\*|//|&&|\|\|)"
-    rf"|(?:(?:base|stats|splines|brms|lme4|mgcv|dplyr)::)?(?P<word>{WORD}(?:::{WORD})?)"
+    rf"|(?:(?:base|stats|splines|brms|lme4|mgcv|dplyr|lubridate)::)?(?P<word>{WORD}(?:::{WORD})?)"
     r"|(?P<sign>\S)|(?P<end>$))"
 )
 SPELLINGS = {"**": "^", "&&": "&", "and": "&", "or": "|", "not": "!"}
@@ -29,7 +29,7 @@ SPELLINGS |= {"−": "-", "–": "-", "≥": ">=", "≤": "<="}
 CONSTANTS: dict[str, bool | float | None] = {**TRUTHS, "NA": None, "Inf": float("inf")}
 # After these options, T and F are truth values, whatever columns the table has.
 FLAGS = {"raw", "simple", "na.rm", "center", "scale", "sigma", "intercept", "cor", "nl", "drop"}
-FLAGS |= {"ordered", "right", "include.lowest"}
+FLAGS |= {"ordered", "right", "include.lowest", "fixed", "perl", "ignore.case"}
 CLOSERS = {"(": ")", "[": "]"}
 DEEPEST = 100
 

@@ -1,4 +1,4 @@
-"""Reads a data table as people save it: CSV, TSV, a workbook or Parquet."""
+"""Reads a data table as people save it: CSV, a workbook, Parquet, or R's, SPSS's or Stata's."""
 
 from collections import Counter
 from pathlib import Path
@@ -10,9 +10,12 @@ import pandas as pd
 from stanmake.data.cells import ColumnReader
 from stanmake.data.read_binary import read_parquet, read_workbook
 from stanmake.data.read_grid import Grid, Notes, Options, check_size
+from stanmake.data.read_labelled import is_labelled, read_labelled
 from stanmake.data.read_layout import find_table
+from stanmake.data.read_r import is_from_r, read_r
 from stanmake.data.read_text import read_text
 from stanmake.data.read_totals import find_totals
+from stanmake.data.read_typed import typed_grid
 from stanmake.data.spellings import clean
 from stanmake.data.table import SourceTable, same_name
 from stanmake.errors import UserError, listing, suggest
@@ -26,17 +29,7 @@ def read_table(path: Path, *, name: str | None = None, **given: Any) -> SourceTa
     """Read a table by the `Options` given. Messages call the file `name`."""
     name, options, notes = name or path.name, Options(**given), Notes()
     check_file(path, name)
-    raw = path.read_bytes()
-    if raw.startswith(WORKBOOK_STARTS):
-        names, grid = find_table(read_workbook(raw, name, options, notes), options, notes)
-    elif options.sheet is not None:
-        raise UserError(f"{name} is not a workbook, so it has no sheets. Remove `sheet`.")
-    elif raw.startswith(PARQUET_START):
-        names, grid = read_parquet(raw, name)
-        if options.skip_rows:
-            raise UserError(f"{name} is Parquet, whose rows are all data. Remove `skip_rows`.")
-    else:
-        names, grid = find_table(read_text(raw, name, options, notes), options, notes)
+    names, grid = _cells(path.read_bytes(), name, options, notes)
     names = [clean(text) for text in names]
     table = _read_columns(names, grid, options)
     if (totals := find_totals(table.frame, grid, options, notes)).any():
@@ -44,6 +37,21 @@ def read_table(path: Path, *, name: str | None = None, **given: Any) -> SourceTa
         table = _read_columns(names, grid.take(np.flatnonzero(~totals)), options)
     table.notes[:0], table.remarks[:0] = notes.changes, notes.remarks
     return table
+
+
+def _cells(raw: bytes, name: str, options: Options, notes: Notes) -> tuple[list[str], Grid]:
+    """The column names and the cells. A file's kind is told by its content."""
+    if raw.startswith(WORKBOOK_STARTS):
+        return find_table(read_workbook(raw, name, options, notes), options, notes)
+    if is_from_r(raw):
+        return typed_grid(name, read_r(raw, name, options, notes), options)
+    if options.sheet is not None:
+        raise UserError(f"{name} is not a workbook, so it has no sheets. Remove `sheet`.")
+    if raw.startswith(PARQUET_START):
+        return typed_grid(name, read_parquet(raw, name), options)
+    if is_labelled(raw):
+        return typed_grid(name, read_labelled(raw, name, options, notes), options)
+    return find_table(read_text(raw, name, options, notes), options, notes)
 
 
 def check_file(path: Path, name: str) -> None:
@@ -76,7 +84,8 @@ def _read_columns(given: list[str], grid: Grid, options: Options) -> SourceTable
     reader, columns = ColumnReader(grid, options), {}
     for position, (name, written) in enumerate(names.items()):
         reader.declared[position] &= bool(written)  # R quotes its rows' numbers too.
-        values = reader.read(position, name, kinds.get(name))
+        kind = kinds.get(name, "factor" if position in grid.orders else None)
+        values = reader.read(position, name, kind)
         if written or not pd.isna(values).all():
             columns[name] = values
     frame = pd.DataFrame(columns, index=grid.lines, copy=False)
@@ -88,7 +97,13 @@ def _read_columns(given: list[str], grid: Grid, options: Options) -> SourceTable
     notes = reader.notes()
     if unnamed := [name for name in columns if not names[name]]:
         notes.remarks.append(f"Columns without a name were named by position: {listing(unnamed)}.")
-    return SourceTable(frame, doubts, notes.changes, notes.remarks, frozenset(labels))
+    table, listed = (
+        SourceTable(frame, doubts, notes.changes, notes.remarks, frozenset(labels)),
+        [*names],
+    )
+    table.orders = {listed[place]: order for place, order in grid.orders.items()}
+    table.labels = {listed[place]: text for place, text in grid.labels.items()}
+    return table
 
 
 def _doubt_headings(frame: pd.DataFrame, grid: Grid, kinds: dict[str, str]) -> dict[str, str]:

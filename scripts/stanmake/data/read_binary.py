@@ -11,29 +11,31 @@ import numpy as np
 import pyarrow as pa
 
 from stanmake.data.read_grid import Grid, Notes, NotTheTable, Options, check_size
+from stanmake.data.read_typed import Column
 from stanmake.errors import UserError, counted, listing, suggest
 
+DAMAGED = (
+    "it is damaged, locked by a password or another kind of file. "
+    "Save the table again, as xlsx or CSV."
+)
 ODS_TYPE = b"application/vnd.oasis.opendocument.spreadsheet"
 ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 @contextmanager
-def _damage_reported(name: str, kind: str) -> Iterator[None]:
+def damage_reported(name: str, kind: str, advice: str = DAMAGED) -> Iterator[None]:
     try:
         yield
     except (UserError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # Rust's panics are not Exceptions.
-        raise NotTheTable(
-            f"{name} cannot be read as {kind}: it is damaged, locked by a password or another "
-            "kind of file. Save the table again, as xlsx or CSV."
-        ) from None
+        raise NotTheTable(f"{name} cannot be read as {kind}: {advice}") from None
 
 
 def read_workbook(raw: bytes, name: str, options: Options, notes: Notes) -> Grid:
     from python_calamine import CalamineWorkbook
 
-    with _damage_reported(name, "a workbook"):
+    with damage_reported(name, "a workbook"):
         raw, ods = _repacked(raw, name) if raw.startswith(b"PK") else (raw, None)
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         title = _choose_sheet(book, name, options.sheet)
@@ -121,23 +123,10 @@ def _spell(cell: Any, decimal: str) -> str | None:
     return None if cell == "NA" else str(getattr(cell, "value", cell))
 
 
-def read_parquet(raw: bytes, name: str) -> tuple[list[str], Grid]:
+def read_parquet(raw: bytes, name: str) -> list[Column]:
     from pyarrow import parquet
 
-    with _damage_reported(name, "Parquet"), parquet.ParquetFile(pa.BufferReader(raw)) as file:
+    with damage_reported(name, "Parquet"), parquet.ParquetFile(pa.BufferReader(raw)) as file:
         check_size(name, rows=file.metadata.num_rows, columns=file.metadata.num_columns)
         table = file.read()
-        columns = [_as_text(column) for column in table.columns]
-    if not table.num_rows:
-        raise UserError(f"{name} has no rows. Export the table again.")
-    texts = (pa.string(), pa.large_string(), pa.string_view())
-    declared = np.array([[pa.types.is_dictionary(t) or t in texts for t in table.schema.types]])
-    lines = np.arange(table.num_rows) + 1
-    return table.column_names, Grid(name, columns, lines, declared, is_typed=True)
-
-
-def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    try:
-        return column.cast(pa.string()).fill_null("")
-    except pa.ArrowException:  # Lists, records and raw bytes.
-        return pa.chunked_array([["" if c is None else str(c) for c in column.to_pylist()]])
+    return list(map(Column, table.column_names, table.columns))

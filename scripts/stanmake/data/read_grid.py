@@ -57,6 +57,9 @@ class Grid:
     widths: np.ndarray | None = None
     # Whether every column has a type, as in Parquet.
     is_typed: bool = False
+    # By a column's position: a factor's levels in order, and the column's description.
+    orders: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    labels: dict[int, str] = field(default_factory=dict)
 
     @property
     def unit(self) -> str:

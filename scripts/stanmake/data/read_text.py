@@ -33,7 +33,7 @@ def read_text(raw: bytes, name: str, options: Options, notes: Notes) -> Grid:
     for kind, start in OTHER_FORMATS.items():
         if re.match(start, text, re.IGNORECASE):
             raise NotTheTable(
-                f"{name} is {kind}, not a CSV, TSV, workbook or Parquet file. Save the table as "
+                f"{name} is {kind}, not a table that stanmake reads. Save the table as "
                 "CSV UTF-8 or xlsx. A url must lead straight to the file, with no signing in."
             )
     if encoding == "latin-1" and not options.encoding:

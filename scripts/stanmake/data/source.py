@@ -1,7 +1,7 @@
 """From a study's `data` key to its prepared table."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from stanmake.data.download import cached_copy, download, is_intact
 from stanmake.data.fingerprint import fingerprint, source_key
+from stanmake.data.history import Provenance
 from stanmake.data.prepare import apply_step
 from stanmake.data.read import check_file, read_table
 from stanmake.data.read_grid import NotTheTable, Options
@@ -20,24 +21,14 @@ from stanmake.study.yaml_file import Located
 READING_OPTIONS = {option.name for option in fields(Options)}
 
 
-@dataclass
-class Provenance:
-    """Where a table came from."""
+def load_table(
+    data: Data, written: Located, refresh: bool = False, keys: tuple[str | int, ...] = ("data",)
+) -> tuple[Table, Provenance]:
+    """The prepared table and its history. `refresh` downloads a url again.
 
-    source: str
-    sha256: str
-    # Sentences on rows or cells that were left out or reinterpreted.
-    notes: list[str]
-    steps: list[tuple[str, int]]
-    # Each path that the table was made from, to its `fingerprint` from before it was used.
-    sources: dict[str, str] = field(default_factory=dict)
-    # Sentences on harmless choices, such as the encoding.
-    remarks: list[str] = field(default_factory=list)
-
-
-def load_table(data: Data, written: Located, refresh: bool = False) -> tuple[Table, Provenance]:
-    """The prepared table and its history. `refresh` downloads a url again."""
-    with at(written.locate("data", "url" if data.url else "path")):
+    `keys` lead to where `data` stands in `written`.
+    """
+    with at(written.locate(*keys, "url" if data.url else "path")):
         if data.url:
             path = cached_copy(data.url, data.sha256)
             name = PurePosixPath(unquote(urlsplit(data.url).path)).name or data.url
@@ -46,16 +37,33 @@ def load_table(data: Data, written: Located, refresh: bool = False) -> tuple[Tab
             name = str(data.path)
             path = Path(name)
             source, sha256 = _read(data, path, name)
-    table = Table.from_source(source, name)
-    table.case_matters = data.level_case == "keep"
-    if data.level_case == "merge":
-        table.frame = _case_merged(table.frame, source.remarks)
+    # The sheets of one workbook must be told apart once they meet.
+    sheet = "" if data.sheet is None or keys == ("data",) else f" ({data.sheet})"
+    table = Table.from_source(source, name + sheet)
+    table.case_matters, merge_case = data.level_case == "keep", data.level_case == "merge"
     steps, sources = [("read", len(table))], {source_key(path): sha256}
+    origin = (data.url or name) + sheet
+    history = Provenance(origin, sha256, source.notes, steps, sources, source.remarks)
+    if merge_case:
+        table.frame = _case_merged(table.frame, history.remarks)
     for index, step in enumerate(data.prepare):
-        with at(written.locate("data", "prepare", index)):
-            table, words = apply_step(table, step, sources)
-        steps.append((words, len(table)))
-    return table, Provenance(data.url or name, sha256, source.notes, steps, sources, source.remarks)
+        place = (*keys, "prepare", index)
+        others = [
+            load_table(_like(other, data), written, refresh, (*place, *own_keys))
+            for own_keys, other in step.sources.items()
+        ]
+        with at(written.locate(*place)):
+            change = apply_step(table, step, [other for other, _ in others], merge_case)
+        table = change.table
+        if merge_case and step.append:
+            table.frame = _case_merged(table.frame, change.remarks)
+        history.record(change, [own for _, own in others])
+    return table, history
+
+
+def _like(other: Data, data: Data) -> Data:
+    """Tables that meet must agree on which levels are one."""
+    return other.model_copy(update={"level_case": other.level_case or data.level_case})
 
 
 def _read(data: Data, path: Path, name: str) -> tuple[SourceTable, str]:

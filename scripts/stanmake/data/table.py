@@ -1,6 +1,6 @@
 """A table whose columns are found as users type them, and whose rows know their lines."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stanmake.data.levels import encode, in_order, order_of
 from stanmake.errors import UserError, listing, suggest
 
 # Marks between digits stay, since plots 1_11 and 11_1 differ.
@@ -61,6 +62,9 @@ class SourceTable:
     remarks: list[str]
     # Doubted columns that would still do as labels, such as plots 1, 2 and 2b.
     fit_for_labels: frozenset[str]
+    # What R, SPSS or Stata says of a column: the order of its levels, and its description.
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -73,6 +77,9 @@ class Table:
     # Doubted columns that would still do as labels, such as plots 1, 2 and 2b.
     fit_for_labels: frozenset[str] = frozenset()
     case_matters: bool = False
+    # For some columns: the order of their levels, and their description.
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
     _means: dict[str, float] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
@@ -83,6 +90,8 @@ class Table:
             "line",
             source.doubts,
             source.fit_for_labels,
+            orders=source.orders,
+            labels=source.labels,
         )
 
     def __len__(self) -> int:
@@ -115,7 +124,22 @@ class Table:
             return series.to_numpy()
         if not self.case_matters:
             self._refuse_case_twins(column)
-        return series.to_numpy(dtype=object, na_value=np.nan)
+        texts = series.to_numpy(dtype=object, na_value=np.nan)
+        return in_order(texts, self.orders[column]) if column in self.orders else texts
+
+    def levels(self, column: str) -> list[str]:
+        """Those that occur, in natural order."""
+        return encode(self.frame[column].to_numpy(dtype=object, na_value=np.nan))[1]
+
+    def all_doubts(self) -> dict[str, str]:
+        """With those on levels that look alike, for columns that are to leave these rows."""
+        doubts = dict(self.doubts)
+        for column in self.frame.columns.difference(list(doubts)):
+            try:
+                self.values(column)
+            except UserError as error:
+                doubts[column] = str(error)
+        return doubts
 
     def _refuse_case_twins(self, column: str) -> None:
         distinct = self.frame[column].dropna().drop_duplicates()
@@ -146,3 +170,55 @@ class Table:
 
     def holding(self, frame: pd.DataFrame) -> Self:
         return replace(self, frame=frame)
+
+    def renumbered(self, frame: pd.DataFrame) -> Self:
+        """With rows that are no longer the file's lines."""
+        doubts = {
+            column: doubt
+            for column, doubt in self.doubts.items()
+            if column in frame and not pd.api.types.is_numeric_dtype(frame[column])
+        }
+        numbered = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+        return replace(self, frame=numbered, unit="prepared row", doubts=doubts)
+
+    def with_column(self, name: str, values: np.ndarray) -> Self:
+        return self.with_columns({name: values})
+
+    def with_columns(self, columns: Mapping[str, np.ndarray]) -> Self:
+        """Added, or in place of those of the same name."""
+        texts = {name: values for name, values in columns.items() if values.dtype == object}
+        arrays = {name: pd.array(values, dtype="str") for name, values in texts.items()}
+        orders = {name: order_of(pd.factorize(values)[1]) for name, values in texts.items()}
+        frame = pd.DataFrame({**columns, **arrays}, index=self.frame.index)
+        return self.beside(Table(frame, orders={name: o for name, o in orders.items() if o}))
+
+    def beside(self, other: "Table") -> Self:
+        """With the columns of a table of the same rows, and all that is known of them."""
+
+        def merged[T](own: dict[str, T], theirs: dict[str, T]) -> dict[str, T]:
+            kept = {name: value for name, value in own.items() if name not in other.frame}
+            return kept | {name: value for name, value in theirs.items() if name in other.frame}
+
+        columns = {name: column.array for t in (self, other) for name, column in t.frame.items()}
+        fit = merged(dict.fromkeys(self.fit_for_labels), dict.fromkeys(other.fit_for_labels))
+        return replace(
+            self,
+            frame=pd.DataFrame(columns, index=self.frame.index, copy=False),
+            doubts=merged(self.doubts, other.doubts),
+            fit_for_labels=frozenset(fit),
+            orders=merged(self.orders, other.orders),
+            labels=merged(self.labels, other.labels),
+        )
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        def moved[T](known: dict[str, T]) -> dict[str, T]:
+            return {names.get(name, name): value for name, value in known.items()}
+
+        return replace(
+            self,
+            frame=self.frame.rename(columns=names),
+            doubts=moved(self.doubts),
+            fit_for_labels=frozenset(names.get(name, name) for name in self.fit_for_labels),
+            orders=moved(self.orders),
+            labels=moved(self.labels),
+        )

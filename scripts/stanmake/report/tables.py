@@ -9,6 +9,7 @@ from stanmake.analysis.predictions import VALUE_COLUMNS, column_name
 from stanmake.analysis.results import Results, table_needs
 from stanmake.analysis.study import FitPlan
 from stanmake.report.effect_tables import effect_tables, variance_tables
+from stanmake.report.row_history import row_tables
 from stanmake.report.table_view import Shown, shown
 from stanmake.report.wording import chance, typical
 
@@ -207,19 +208,7 @@ def report_tables(results: Results) -> Iterator[Shown]:
         results.table("diagnostics").drop(columns="seconds"),
     )
     if study.provenance:
-        steps = pd.DataFrame(study.provenance.steps, columns=["step", "rows kept"])
-        if study.subset:
-            steps.loc[len(steps)] = [f"subset: {study.subset}", len(study.table) + study.left_out]
-        steps.loc[len(steps)] = ["leave out rows with gaps", len(study.table)]
-        yield shown(
-            "data",
-            "Preparation",
-            "The number of rows after each step.",
-            "data.csv",
-            steps,
-            set(),
-            raw=True,
-        )
+        yield from row_tables(study)
         if "observed" in have:
             yield from show(
                 "data",

@@ -11,12 +11,12 @@ from stanmake.locations import MAPPINGS
 from stanmake.study.yaml_file import Located, read_yaml
 
 # Where a study names files; * is any key or item.
+TABLE_KEYS = ["data", "predict.data"]
+# The same, within a table's keys: its own files, and the tables that its steps read.
+FILES_OF_A_TABLE = ["path", "prepare.*.script"]
+TABLES_OF_A_TABLE = ["prepare.*.join.data", "prepare.*.append"]
 PATH_KEYS = [
-    "data.path",
-    "data.prepare.*.script",
     "matrices.*",
-    "predict.data.path",
-    "predict.data.prepare.*.script",
     "models.*.stan",
     "models.*.inputs",
     "sensitivity.*.stan",
@@ -89,19 +89,29 @@ def named_files(study: Located) -> list[str]:
 
 def _paths_in(study: Located) -> Iterator[tuple[Any, Any]]:
     """The mapping or list that holds each path, and its key there."""
+    for holder, key in [*_table_files(study, TABLE_KEYS), *_under(study, PATH_KEYS)]:
+        if isinstance(holder[key], str):
+            yield holder, key
 
-    def under(node: Any, keys: list[str]) -> Iterator[tuple[Any, Any]]:
-        if not isinstance(node, list | dict):
-            return
-        present: list[Any] = list(range(len(node)) if isinstance(node, list) else node)
-        for key in (key for key in present if keys[0] in ("*", key)):
-            if keys[1:]:
-                yield from under(node[key], keys[1:])
-            elif isinstance(node[key], str):
-                yield node, key
 
-    for keys in PATH_KEYS:
-        yield from under(study, keys.split("."))
+def _table_files(node: Any, places: list[str]) -> Iterator[tuple[Any, Any]]:
+    for holder, key in _under(node, places):
+        for parent, own in (
+            _under(holder[key], ["*"]) if isinstance(holder[key], list) else [(holder, key)]
+        ):
+            yield parent, own
+            if isinstance(parent[own], dict):
+                yield from _under(parent[own], FILES_OF_A_TABLE)
+                yield from _table_files(parent[own], TABLES_OF_A_TABLE)
+
+
+def _under(node: Any, places: list[str]) -> Iterator[tuple[Any, Any]]:
+    if not isinstance(node, list | dict):
+        return
+    present: list[Any] = list(range(len(node)) if isinstance(node, list) else node)
+    for first, _, rest in (place.partition(".") for place in places):
+        for key in (key for key in present if first in ("*", key)):
+            yield from _under(node[key], [rest]) if rest else [(node, key)]
 
 
 def overlay(base: Any, changes: Any) -> Any:

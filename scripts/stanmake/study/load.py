@@ -19,6 +19,19 @@ EXPECTED = {
     "tuple_type": "expected two values, such as [1, 10]",
     "string_type": "expected text; put it in quotes",
     "string_pattern_mismatch": "expected 64 hexadecimal digits",
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "expected a whole number"),
+    **dict.fromkeys(("float_type", "float_parsing", "finite_number"), "expected a number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "expected true or false"),
+    "int_parsing_size": "this number is too large",
+    "literal_error": "choose {expected}",
+    "greater_than": "it must be above {gt:,}",
+    "greater_than_equal": "it must be at least {ge:,}",
+    "less_than": "it must be below {lt:,}",
+    "less_than_equal": "it may be at most {le:,}",
+    "too_short": "give at least {min_length:,}",
+    "too_long": "there are {actual_length:,}, and may be at most {max_length:,}",
+    "string_too_short": "it may not be empty",
+    "recursion_loop": "it is nested too deeply",
 }
 
 
@@ -89,9 +102,17 @@ def _explained(fault: Mapping[str, Any], keys: list[str | int]) -> str:
     if fault["type"] == "missing":
         needed = fault["loc"][-1]
         return f"{key} needs {'two values' if isinstance(needed, int) else repr(needed)}. Add it."
-    text = EXPECTED.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
     given = fault["input"]
-    shown = "" if isinstance(given, dict) or given == key else f" (found {shorten(repr(given))})"
-    return (
-        f"{key}: {text.replace('Input should be', 'expected')}{shown.replace('None', 'nothing')}."
-    )
+    is_shown = not isinstance(given, dict) and given != key and fault["type"] != "too_long"
+    shown = f" (found {shorten(repr(given)).replace('None', 'nothing')})" if is_shown else ""
+    return f"{key}: {_reason(fault)}{shown}."
+
+
+def _reason(fault: Mapping[str, Any]) -> str:
+    if fault["type"] not in EXPECTED:
+        return fault["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+    limits = {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in fault.get("ctx", {}).items()
+    }
+    return EXPECTED[fault["type"]].format_map(limits)

@@ -2,14 +2,24 @@
 # pydantic copies a default for each instance.
 # ruff: noqa: RUF012
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ForwardRef, Literal
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from stanmake.study.checks import ResidualChecks
 from stanmake.study.effect_keys import EffectSettings
 from stanmake.study.figure_keys import Export, Figure
-from stanmake.study.sections import Limits, Lower, Name, Section, Texts, Value, Values, short_form
+from stanmake.study.sections import (
+    Limits,
+    Lower,
+    Name,
+    Section,
+    Texts,
+    Value,
+    Values,
+    one_or_more,
+    short_form,
+)
 
 
 class Aggregate(Section):
@@ -28,36 +38,91 @@ class Stack(Section):
     """The new column of values."""
 
 
+class Unstack(Section):
+    names: str = "name"
+    """The column whose levels become columns."""
+    values: str = "value"
+    """The column that fills them."""
+    by: Texts = []
+    """The columns whose combinations become rows; by default all the others."""
+    fill: int | float | str | None = None
+    """What stands where a combination has no row; by default a gap."""
+
+
+# A step may name a further table, with all the keys of `data`.
+Source = Annotated["Data", short_form("path", ForwardRef("Data"), str)]
+
+
+class Join(Section):
+    data: Source
+    """The table whose columns are added: a path, or a mapping as for the study's data."""
+    by: Annotated[list[str | dict[str, str]], one_or_more(str | dict[str, str])]
+    """The key's columns; or our names to theirs."""
+    columns: Texts = []
+    """The columns to add; by default all."""
+    unmatched: Literal["keep", "drop", "refuse"] = "keep"
+    """Whether a row with no match is kept with gaps, is left out, or stops the run."""
+
+    @property
+    def keys(self) -> list[tuple[str, str]]:
+        """Our name and theirs, for each column of the key."""
+        named = ({key: key} if isinstance(key, str) else key for key in self.by)
+        return [pair for names in named for pair in names.items()]
+
+    @model_validator(mode="after")
+    def _has_key(self) -> "Join":
+        if not self.keys:
+            raise ValueError("by needs at least one column")
+        return self
+
+
 class Step(Section):
     filter: str | None = None
     """Keep the rows where this expression is true."""
     derive: dict[str, str] | None = None
     """New column to its expression."""
+    by: Texts = []
+    """Beside filter or derive: the columns within whose groups summaries are taken."""
     aggregate: Aggregate | None = None
     """One row for each combination of some columns."""
     stack: Stack | None = None
     """Turn several columns into one, with a column of labels."""
+    unstack: Unstack | None = None
+    """Turn one column into several, one for each label in another."""
+    join: Join | None = None
+    """Add the columns of another table, by a key."""
+    append: Annotated[list[Source], Field(min_length=1), one_or_more(Source)] | None = None
+    """Add the rows of other tables."""
     script: str | None = None
     """A Python file whose prepare(table) returns a table."""
 
+    @property
+    def sources(self) -> dict[tuple[str | int, ...], "Data"]:
+        """The tables that it reads, by the keys that lead to each."""
+        if self.join:
+            return {("join", "data"): self.join.data}
+        return {("append", index): data for index, data in enumerate(self.append or [])}
+
     @model_validator(mode="after")
     def _one_action(self) -> "Step":
-        if len(self.model_fields_set) != 1:
-            raise ValueError(
-                "each step starts with '- ' and is one of filter, derive, aggregate, stack, script"
-            )
+        actions = self.model_fields_set - {"by"}
+        if len(actions) != 1:
+            known = ", ".join(name for name in Step.model_fields if name != "by")
+            raise ValueError(f"each step starts with '- ' and is one of {known}")
+        if self.by and not actions <= {"filter", "derive"}:
+            raise ValueError("by stands beside filter and derive only; for another step, indent it")
         return self
 
 
 class Data(Section):
     path: str | None = None
-    """A CSV, TSV, workbook or Parquet file, relative to the study file."""
+    """A CSV, workbook, Parquet, R, SPSS or Stata file, relative to the study file."""
     url: str | None = None
     """An address to download once, in place of path."""
     sha256: Annotated[Lower, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
     """The file's checksum; any other content is refused."""
     sheet: int | str | None = None
-    """The workbook's sheet."""
+    """The workbook's sheet, or the table's name in an RData file."""
     separator: str | None = None
     """The character between cells, where it cannot be told."""
     decimal: Literal[".", ","] | None = None

@@ -1,7 +1,7 @@
 """What every part of a study file is made of: a mapping of known keys, and kinds of value."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Union
 
 from pydantic import (
     AfterValidator,
@@ -35,11 +35,16 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
+def one_or_more(item: Any) -> BeforeValidator:
+    """Lets a list's only item stand in its place."""
+    return BeforeValidator(_listed, json_schema_input_type=list[item] | item)
+
+
 def short_form(key: str, full: Any, short: Any) -> BeforeValidator:
     """Lets a mapping's main value stand in its place."""
     return BeforeValidator(
         lambda value: value if isinstance(value, dict) else {key: value},
-        json_schema_input_type=full | short,
+        json_schema_input_type=Union[full, short],  # noqa: UP007
     )
 
 
@@ -52,7 +57,7 @@ Value = Annotated[
 Values = Annotated[
     list[Value], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=list | Plain)
 ]
-Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+Texts = Annotated[list[str], one_or_more(str)]
 Range = Annotated[tuple[float, float], AfterValidator(_rising)]
 Limits = dict[str, Range]
 Lower = Annotated[str, AfterValidator(str.lower)]

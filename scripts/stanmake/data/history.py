@@ -1,0 +1,69 @@
+"""Where a table's rows came from, and where they went."""
+
+from dataclasses import dataclass, field
+
+from stanmake.data.table import Table
+
+
+@dataclass
+class Unmatched:
+    """A key of a join that the other table lacks."""
+
+    table: str
+    key: str
+    rows: int
+    lacking: str
+    # The other table's most similar key, if any is close.
+    nearest: str
+
+
+@dataclass
+class Provenance:
+    """Where a table came from."""
+
+    source: str
+    sha256: str
+    # Sentences on rows or cells that were left out or reinterpreted.
+    notes: list[str]
+    # Each step in words, with the number of rows after it.
+    steps: list[tuple[str, int]]
+    # Each path that the table was made from, to its `fingerprint` from before it was used.
+    sources: dict[str, str] = field(default_factory=dict)
+    # Sentences on harmless choices, such as the encoding.
+    remarks: list[str] = field(default_factory=list)
+    # By a step's position: what became of the rows, and the histories of the tables that it read.
+    details: dict[int, str] = field(default_factory=dict)
+    brought_in: dict[int, list["Provenance"]] = field(default_factory=dict)
+    unmatched: list[Unmatched] = field(default_factory=list)
+
+    def record(self, change: "Change", others: list["Provenance"]) -> None:
+        self.details[len(self.steps)] = change.detail
+        self.brought_in[len(self.steps)] = others
+        self.steps.append((change.words, len(change.table)))
+        for other in others:
+            self.notes += map(other._named, other.notes)
+            self.remarks += map(other._named, other.remarks)
+            self.unmatched += other.unmatched
+        self.notes += change.notes
+        self.remarks += change.remarks
+        self.unmatched += change.unmatched
+        # A file's earliest fingerprint stands, so that an edit meanwhile is noticed next time.
+        for used in (change.sources, *(other.sources for other in others)):
+            self.sources |= {path: mark for path, mark in used.items() if path not in self.sources}
+
+    def _named(self, sentence: str) -> str:
+        return sentence if self.source in sentence else f"In {self.source}: {sentence}"
+
+
+@dataclass
+class Change:
+    """The table after a step, and what there is to tell of it."""
+
+    table: Table
+    words: str
+    detail: str = ""
+    notes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    unmatched: list[Unmatched] = field(default_factory=list)
+    # The fingerprints of files that a script used.
+    sources: dict[str, str] = field(default_factory=dict)

@@ -31,6 +31,7 @@ ShapeChange = Literal["heavier_tails", "right_skew", "left_skew", "more_zeros", 
 Change = (
     MeanChange | SpreadChange | ShapeChange | Literal["more_spread", "less_spread", "other_link"]
 )
+OutcomeKind = Literal["", "ordered", "unordered", "counts", "shares"]
 CELLS_AT_ONCE = 250_000
 
 
@@ -174,7 +175,7 @@ class Expected:
     # For yes or no: the response's value whose probability it is.
     event: str = ""
     # What the outline's outcomes are.
-    outcome_kind: Literal["", "ordered", "unordered", "counts", "shares"] = ""
+    outcome_kind: OutcomeKind = ""
 
 
 @dataclass(frozen=True)
@@ -221,7 +222,7 @@ class Tails(NamedTuple):
     def averaged(cls, by_draw: Iterable[np.ndarray], weights: np.ndarray) -> Self:
         with np.errstate(invalid="ignore"):
             return cls(
-                *((weights * chance).sum(axis=1) / weights.sum(axis=1) for chance in by_draw)
+                *((weights * chance).sum(axis=-1) / weights.sum(axis=-1) for chance in by_draw)
             )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from stanmake.errors import listing
 from stanmake.models.base import Node, PriorRow
+from stanmake.models.formula.links import linked
 from stanmake.models.formula.structure import Predictor, Structure, Terms
 from stanmake.models.formula.terms.base import Description, Term
 from stanmake.models.formula.terms.constant import Constant
@@ -35,7 +36,7 @@ def _descriptions(terms: tuple[Term, ...]) -> list[Description]:
 def likelihood_lines(structure: Structure) -> list[Line]:
     lines = [(structure.response.text, "~", _distribution(structure))]
     if nonlinear := structure.nonlinear:
-        lines.append((_linked(_own("μ", structure), nonlinear.link), "=", nonlinear.text))
+        lines.append((linked(nonlinear.link, _own("μ", structure)), "=", nonlinear.text))
     for predictor in structure.predictors:
         descriptions = _descriptions(predictor.terms)
         total = " + ".join(summand for part in descriptions for summand in part.summands)
@@ -43,7 +44,7 @@ def likelihood_lines(structure: Structure) -> list[Line]:
             structure.response.is_ordinal or not structure.is_linear
         )
         link = "identity" if is_latent else predictor.link
-        lines.append((_linked(_symbol(structure, predictor), link), "=", total or "0"))
+        lines.append((linked(link, _symbol(structure, predictor)), "=", total or "0"))
         lines += [line for part in descriptions for line in part.equations]
     return lines
 
@@ -67,18 +68,17 @@ def prior_lines(own: Terms) -> list[Line]:
 def _distribution(structure: Structure) -> str:
     response = structure.response
     added = {name: addition.text for name, addition in response.additions.items()}
-    spelled = {"μ": "thresholds − μ"} if response.is_ordinal else {}
-    if "se" in added:
-        spelled["sigma"] = f"√(sigma² + {added['se']}²)" if response.has_sigma else added["se"]
-    if "rate" in added:
-        spelled |= {name: f"{name} × {added['rate']}" for name in ("μ", "shape")}
-    names = ["μ", *(parameter.name for parameter in response.family.parameters)]
-    arguments = [added["trials"]] if "trials" in added else []
-    arguments += [spelled.get(name, name) for name in names]
-    parts = [f"{response.family.name}({_with_own_names(', '.join(arguments), structure)})"]
+    arguments = response.arguments([predictor.target for predictor in structure.predictors])
+    if response.family.is_stacked:
+        softmax = f"softmax(0, {', '.join(_symbol(structure, p) for p in structure.means)})"
+        arguments = [softmax if own.startswith("softmax(") else own for own in arguments]
+    named = (own if "softmax(" in own else _with_own_names(own, structure) for own in arguments)
+    parts = [f"{response.family.name}({', '.join(named)})"]
     parts += [f"{words} {added[name]}" for name, words in LIMIT_WORDS.items() if name in added]
     if response.is_ordinal:
         parts.append(f"with {' < '.join(response.levels)}")
+    elif response.family.is_stacked:
+        parts.append(f"with {response.levels[0]} as the base")
     elif response.levels:
         parts.append(f"with {response.levels[0]} as 0 and {response.levels[1]} as 1")
     return ", ".join(parts)
@@ -104,12 +104,6 @@ def _symbol(structure: Structure, predictor: Predictor) -> str:
     if structure.nonlinear:
         return structure.nonlinear.parameters[structure.means.index(predictor)]
     return f"μ_{predictor.name}"
-
-
-def _linked(name: str, link: str) -> str:
-    if link == "identity":
-        return name
-    return f"log({name} − 1)" if link == "logm1" else f"{link}({name})"
 
 
 def graph(structures: Sequence[Structure], rescor: Rescor | None = None) -> list[Node]:

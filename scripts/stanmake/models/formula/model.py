@@ -176,7 +176,7 @@ class FormulaModel(Parameterised):
     def observed(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:
         """A censored value is drawn from its interval, so that it can stand beside replicates."""
         rows = self.table_rows.response
-        y = rows["y"].copy()
+        y = rows["y"].T.copy()
         if "censored" in rows and (censored := rows["censored"]).any():
             y[censored] = self._simulate(thinned(draws, 1), censored, rng, "censor")[:, 0]
         return y
@@ -192,7 +192,7 @@ class FormulaModel(Parameterised):
     def with_response(self, values: np.ndarray) -> "FormulaModel":
         other = copy.copy(self)
         other.table_rows = TableRows(
-            self.table_rows.response | {"y": values}, self.table_rows.terms
+            self.table_rows.response | {"y": values.T}, self.table_rows.terms
         )
         vars(other).pop("_left_out", None)
         other.condensing = self.condensing.for_other_rows()
@@ -226,17 +226,19 @@ class FormulaModel(Parameterised):
 
     def observations(self) -> Observations:
         rows = self.table_rows.response
+        response = self.structure.response
         with np.errstate(all="ignore"):
-            values = self.structure.response.original(rows["y"]) / rows.get("trials", 1)
-        if outcomes := self.outline.outcomes:
-            values = np.equal.outer(np.arange(1, len(outcomes) + 1), rows["y"]).astype(float)
+            if response.outcomes:
+                values = response.shares(rows)
+            else:
+                values = response.original(rows["y"]) / rows.get("trials", 1)
         weights = rows.get("weights", np.ones(self.rows)) * rows.get("trials", 1)
         censored = rows.get("censored", np.zeros(self.rows, dtype=bool))
         return Observations(values, weights, censored, rows.get("trials"), rows.get("se"))
 
     def moments(self, draws: Draws, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         structure = self.structure
-        if structure.response.is_ordinal or structure.response.is_truncated:
+        if not structure.response.has_moments:
             return None
         part = self.table_rows.take(rows)
         with np.errstate(all="ignore"):
@@ -245,7 +247,7 @@ class FormulaModel(Parameterised):
             return structure.family.mean(values), structure.family.variance(values) / trials**2
 
     def variance_components(self, draws: Draws) -> dict[str, np.ndarray]:
-        if not self.structure.is_linear:
+        if not (self.structure.is_linear and self.structure.family.has_latent_scale):
             return {}
         weights = np.where(self.fitted, self.observations().weights, 0)
         return components.variance_components(self.structure, self.table_rows, weights, draws)

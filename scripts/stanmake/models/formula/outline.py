@@ -9,7 +9,7 @@ from stanmake.data.functions import is_text
 from stanmake.data.levels import encode
 from stanmake.data.nodes import Name, Node, function_name, walk
 from stanmake.data.table import Table
-from stanmake.models.base import Expected, Grouping, Outline, PredictorColumn
+from stanmake.models.base import Expected, Grouping, OutcomeKind, Outline, PredictorColumn
 from stanmake.models.formula.expected import is_median
 from stanmake.models.formula.links import LOGARITHMS, UNIT_LINKS
 from stanmake.models.formula.structure import Structure
@@ -21,6 +21,11 @@ from stanmake.study.schema import Settings
 
 # The targets and variables that a column stands in, in order.
 Uses = dict[tuple[str, Variable], None]
+OUTCOME_KINDS: dict[str, OutcomeKind] = {
+    "categorical": "unordered",
+    "multinomial": "counts",
+    "dirichlet": "shares",
+}
 ROUNDINGS = ("round", "floor", "ceiling", "ceil", "sign", "cut")
 
 
@@ -62,7 +67,7 @@ def outline(
         interactions=tuple(dict.fromkeys(names for names in together if len(names) > 1)),
         groupings=tuple(groupings.values()),
         expected=_expected(structure, raw),
-        outcomes=response.levels if response.is_ordinal else (),
+        outcomes=response.outcomes,
         modelled={"mu": structure.link} | further,
         constants=tuple(t.parameter for t in structure.constants if isinstance(t, Constant)),
         nonlinear=nonlinear.parameters if nonlinear else (),
@@ -129,10 +134,15 @@ def _expected(structure: Structure, raw: np.ndarray) -> Expected:
     if family.name == "bernoulli":
         event = response.levels[1] if response.levels else "TRUE" if raw.dtype == bool else "1"
     return Expected(
-        statistic="median" if is_median(response) else "mean",
+        statistic="direction"
+        if family.is_circular
+        else "median"
+        if is_median(response)
+        else "mean",
+        outcome_kind="ordered" if family.is_ordinal else OUTCOME_KINDS.get(family.name, ""),
         per_trial=family.has_trials,
         is_probability=is_probability,
-        is_positive=is_positive,
+        is_positive=is_positive and not family.is_circular,
         is_logged=response.is_logged,
         event=event,
     )

@@ -85,13 +85,18 @@ def _averaged(
                 "Use the log link, or the observed groups."
             )
         is_affine = of == predictor.target or _follows_mu(structure, predictor.target)
+        is_affine = is_affine and not structure.family.is_circular
         is_affine = is_affine and not any(predictor.target in pair for pair in tied)
         if is_affine and predictor.link in ("log", "logm1"):
             etas[predictor.target] += added(variances) / 2
         elif not (is_affine and predictor.link == "identity"):
             sds[predictor.target] = np.sqrt(added(variances))
     mean = average_by_points if structure.nonlinear else average
-    return mean(partial(_predicted, structure, of, rows), etas, sds, draws["scalars"], tied)
+    predicted = partial(_predicted, structure, of, rows)
+    if structure.family.is_circular and of in ("expected", "mu") and sds:
+        on_circle = mean(lambda *at: np.exp(1j * predicted(*at)), etas, sds, draws["scalars"], tied)
+        return np.angle(on_circle)
+    return mean(predicted, etas, sds, draws["scalars"], tied)
 
 
 def _refuse_unknown(asked: str, choices: list[str]) -> None:
@@ -110,6 +115,6 @@ def _predicted(
     structure: Structure, of: str, rows: Rows, etas: Etas, scalars: np.ndarray
 ) -> np.ndarray:
     values = structure.values_from(rows, etas, structure.layout.split({"scalars": scalars}))
-    if of == "expected":
+    if of == "expected" or (of == "mu" and structure.family.is_stacked):
         return expected(structure.response, rows, values)
-    return np.broadcast_to(getattr(values, of), values.eta.shape).copy()
+    return np.broadcast_to(getattr(values, of), values.eta.shape[-2:]).copy()

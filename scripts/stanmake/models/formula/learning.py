@@ -26,6 +26,7 @@ from stanmake.models.formula.structure import Predictor, Structure, TableRows
 from stanmake.models.formula.terms import kinds
 from stanmake.models.formula.terms.base import Context, Learnt
 from stanmake.models.formula.terms.constant import Constant
+from stanmake.models.formula.terms.cuts import learn_cuts
 from stanmake.models.formula.terms.rescor import Rescor
 from stanmake.study.fits import FitSettings
 
@@ -153,15 +154,18 @@ class Learner:
             taken=frozenset(_named(parameter.name, name) for parameter in response.parameters),
         )
         # The mean comes last, so that its coefficients give way where a name is taken.
-        contexts = [*_further(syntax, of_mean, rows, name), *_of_means(syntax, of_mean, name)]
+        contexts = [*_further(syntax, of_mean, rows, name), *_of_means(syntax, of_mean, rows, name)]
         predictors, term_rows = _learn_predictors(contexts)
         constants = tuple(
             self._constant(p, response, rows, "" if p.name == "nu" and name in correlated else name)
             for p in response.parameters
             if p.name not in syntax.further
         )
+        cuts = learn_cuts(response, rows, self.book, _named("cut", name))
         predictors.sort(key=lambda predictor: not predictor.is_of_mean)
-        structure = Structure(response, tuple(predictors), constants, nonlinear, name, syntax.texts)
+        structure = Structure(
+            response, tuple(predictors), (*constants, *cuts), nonlinear, name, syntax.texts
+        )
         if name in correlated:
             rows["position"] = np.flatnonzero(known)
         arrays = TableRows(rows, term_rows)
@@ -182,7 +186,7 @@ def _named(parameter: str, response: str) -> str:
 
 
 def _further(syntax: ResponseSyntax, of_mean: Context, rows: Rows, name: str) -> Iterator[Context]:
-    parameters = {parameter.name: parameter for parameter in of_mean.response.parameters}
+    parameters = {p.name: p for p in (*of_mean.response.parameters, *syntax.family.optional)}
     for own, formula in syntax.further.items():
         link = parameters[own].link
         start = LINKS[link].forward(_start(parameters[own], of_mean.response, rows))
@@ -196,9 +200,9 @@ def _further(syntax: ResponseSyntax, of_mean: Context, rows: Rows, name: str) ->
         )
 
 
-def _of_means(syntax: ResponseSyntax, of_mean: Context, name: str) -> Iterator[Context]:
+def _of_means(syntax: ResponseSyntax, of_mean: Context, rows: Rows, name: str) -> Iterator[Context]:
     """One for the mean; or one for each non-linear parameter, or for each level but the base."""
-    levels = of_mean.response.levels[1:] if getattr(syntax.family, "is_stacked", False) else ()
+    levels = of_mean.response.levels[1:] if syntax.family.is_stacked else ()
     if not (syntax.nonlinear or levels):
         yield of_mean
     for number, own in enumerate(syntax.nonlinear or levels):
@@ -208,11 +212,14 @@ def _of_means(syntax: ResponseSyntax, of_mean: Context, name: str) -> Iterator[C
         if syntax.nonlinear:
             context = replace(context, formula=syntax.nonlinear[own], link="identity")
             context = replace(context, scale=scale_from_prior(context, list(syntax.nonlinear)))
+        else:
+            scale = scales.mean_scale(of_mean.response, rows, syntax.link, level=number + 1)
+            context = replace(context, scale=scale)
         yield context
 
 
 def _refuse_nonlinear(response: Response) -> None:
-    if response.is_ordinal or getattr(response.family, "is_stacked", False):
+    if response.outcomes:
         raise UserError(f"{response.family.name} cannot have a non-linear formula.")
 
 

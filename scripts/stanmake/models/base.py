@@ -110,7 +110,7 @@ class Variable:
     name: str
     values: np.ndarray
     axes: dict[str, list[Any]] = field(default_factory=dict)
-    # slope, intercept, scale, correlation, effect (of one group), latent or other
+    # slope, intercept, scale, correlation, effect (of one group), minor, latent or other
     role: str = "other"
     # For a slope or an intercept: the link on whose scale it acts.
     link: str = ""
@@ -458,7 +458,7 @@ class Model(ABC):
 
     def parameters(self, draws: Draws, effects: bool = True) -> dict[str, np.ndarray]:
         """Each reported parameter's draws, with or without those of single groups."""
-        skipped = {"latent"} if effects else {"latent", "effect"}
+        skipped = {"latent"} if effects else {"latent", "effect", "minor"}
         shown = (variable for variable in self.variables(draws) if variable.role not in skipped)
         return dict(pair for variable in shown for pair in variable.flat())
 

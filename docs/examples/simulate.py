@@ -74,7 +74,23 @@ def simulate_ponds() -> dict[str, pd.DataFrame]:
     return tables
 
 
+def simulate_voles() -> pd.DataFrame:
+    rng = np.random.default_rng(4)
+    rain, drift = rng.gamma(4, 5, (10, 12)), rng.normal(0, 1, (10, 12))
+    drift[0] /= np.sqrt(1 - 0.7**2)
+    for month in range(1, 10):
+        drift[month] += 0.7 * drift[month - 1]
+    columns = {
+        "date": np.repeat([f"2024-{month:02}-15" for month in range(1, 11)], 12),
+        "meadow": np.tile([f"meadow{number + 1}" for number in range(12)], 10),
+        "rain": rain.ravel(),
+        "mass": (25 + 0.05 * rain + drift).ravel(),
+    }
+    return pd.DataFrame(columns).round(1).sample(110, random_state=4).sort_index()
+
+
 if __name__ == "__main__":
+    simulate_voles().to_csv(Path(__file__).with_name("voles_simulated.csv"), index=False)
     for name, table in simulate_ponds().items():
         table.to_csv(Path(__file__).with_name(f"{name}_simulated.csv"), index=False)
     simulate_saplings().to_csv(Path(__file__).with_name("saplings_simulated.csv"), index=False)

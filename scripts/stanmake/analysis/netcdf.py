@@ -70,7 +70,9 @@ def write_netcdf(path: Path, plan: FitPlan, fit: Fit) -> None:
     rows = np.flatnonzero(model.fitted)
     response, index = _name("_".join(model.responses) or model.response_name), {"row": rows + 1}
     if model.can.log_lik and len(rows) * count <= MOST_CELLS:
-        log_lik = by_chain(model.log_lik(fit.draws, rows), "row")
+        # Cross-validation needs each row given all the others, and not just the earlier ones.
+        of_rows = model.left_out_log_lik if model.has_tied_rows else model.log_lik
+        log_lik = by_chain(of_rows(fit.draws, rows), "row")
         groups["log_likelihood"] = xarray.Dataset({response: log_lik}, sample | index)
     if observed := _observed(model, rows):
         outcomes = {"outcome": list(model.outline.outcomes)}

@@ -68,9 +68,8 @@ def predictive_check(
     rows = written_out(np.where(model.fitted, model.copies, 0), MOST_OBSERVATIONS)
     rows = _sample(rows, MOST_ROWS, rng)
     few = thinned(draws, REPLICATES if posterior else KEPT_REPLICATES)
-    replicates = np.concatenate(
-        [model.replicate(few, block, rng) for block in row_blocks(rows, few)], axis=-2
-    )
+    blocks = [rows] if model.has_tied_rows else row_blocks(rows, few)
+    replicates = np.concatenate([model.replicate(few, block, rng) for block in blocks], axis=-2)
     observed = everything[..., rows]
     if observed.ndim == 2:
         return _of_shares(observed, replicates, posterior)

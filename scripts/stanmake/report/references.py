@@ -46,6 +46,11 @@ REFERENCES = {
         " space approximate Bayesian Gaussian processes for probabilistic programming. Statistics"
         " and Computing 33:17. doi:10.1007/s11222-022-10167-2"
     ),
+    "Piironen and Vehtari 2017": (
+        "Piironen J, Vehtari A (2017). Sparsity information and regularization in the horseshoe"
+        " and other shrinkage priors. Electronic Journal of Statistics 11(2):5018–5051."
+        " doi:10.1214/17-EJS1337SI"
+    ),
     "Talts et al. 2018": (
         "Talts S, Betancourt M, Simpson D, Vehtari A, Gelman A (2018). Validating Bayesian"
         " inference algorithms with simulation-based calibration. arXiv:1804.06788"
@@ -67,5 +72,10 @@ REFERENCES = {
     "Yao et al. 2018": (
         "Yao Y, Vehtari A, Simpson D, Gelman A (2018). Using stacking to average Bayesian"
         " predictive distributions. Bayesian Analysis 13(3). doi:10.1214/17-BA1091"
+    ),
+    "Zhang et al. 2022": (
+        "Zhang YD, Naughton BP, Bondell HD, Reich BJ (2022). Bayesian regression using a prior on"
+        " the model fit: the R2-D2 shrinkage prior. Journal of the American Statistical"
+        " Association 117(538):862–874. doi:10.1080/01621459.2020.1825449"
     ),
 }

@@ -25,7 +25,8 @@ def variance_components(
         name = f"(... | {name})" if name in ("fixed", "residual") else name
         components[name] = components.get(name, 0) + variance
     with np.errstate(all="ignore"):
-        return components | {"residual": _residual(structure, rows, shares, draws)}
+        noise = sum(term.noise_variance(parts[term.key]) for term in structure.mean.terms)
+        return components | {"residual": _residual(structure, rows, shares, draws) + noise}
 
 
 def _explained(
@@ -78,7 +79,7 @@ def _residual(
 
 def group_totals(structure: Structure, draws: Draws) -> list[Variable]:
     """Thresholds are not an intercept, so an ordinal model's groups have their effects alone."""
-    parts, found = structure.layout.split(draws), []
+    parts, found = structure.reported_parts(draws), []
     for predictor in structure.predictors:
         fixed = predictor.coefficients
         names = [column.name for column in fixed.design.columns]

@@ -30,7 +30,7 @@ from stanmake.models.formula.families.base import Values
 from stanmake.models.formula.joint import Joint
 from stanmake.models.formula.learning import ResponseRows
 from stanmake.models.formula.left_out import LeftOut
-from stanmake.models.formula.likelihood import log_likelihood, simulate
+from stanmake.models.formula.likelihood import simulate
 from stanmake.models.formula.outline import outline
 from stanmake.models.formula.parameterised import Parameterised
 from stanmake.models.formula.prediction import predict
@@ -40,6 +40,7 @@ from stanmake.models.formula.stan_data import Sampled, stan_data
 from stanmake.models.formula.stan_program import choose_pieces, program_of
 from stanmake.models.formula.structure import Structure, TableRows
 from stanmake.models.formula.terms.base import GroupChoice
+from stanmake.models.formula.tied_rows import left_out_for
 from stanmake.models.formula.wider_edits import nonlinear_edits, of_whole_model
 from stanmake.models.smooths import Smooth
 from stanmake.study.schema import ModelSettings
@@ -104,7 +105,7 @@ class FormulaModel(Parameterised):
     @cached_property
     def _left_out(self) -> LeftOut:
         counts = "weights" in self.table_rows.response and not self.has_other_weights
-        return LeftOut(
+        return left_out_for(
             self.structure, self.table_rows, np.where(self.fitted, self.copies, 0), counts
         )
 
@@ -130,9 +131,8 @@ class FormulaModel(Parameterised):
         return self.structure.values(self.table_rows.take(rows), draws)
 
     def log_lik(self, draws: Draws, rows: np.ndarray) -> np.ndarray:
-        part, structure = self.table_rows.take(rows), self.structure
         with np.errstate(all="ignore"):
-            result = log_likelihood(structure.family, part.response, structure.values(part, draws))
+            result = self._left_out.plain_log_lik(draws, rows)
         return result if self.log_jacobian is None else result + self.log_jacobian[rows, None]
 
     def left_out_log_lik(
@@ -171,23 +171,20 @@ class FormulaModel(Parameterised):
         return (of_whole_model(edit, self.joint, structure) for edit in own)
 
     def replicate(self, draws: Draws, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self._simulate(draws, rows, rng, "cut")
+        with np.errstate(all="ignore"):
+            return self._left_out.replicate(draws, rows, rng)
 
     def observed(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:
         """A censored value is drawn from its interval, so that it can stand beside replicates."""
         rows = self.table_rows.response
         y = rows["y"].T.copy()
         if "censored" in rows and (censored := rows["censored"]).any():
-            y[censored] = self._simulate(thinned(draws, 1), censored, rng, "censor")[:, 0]
+            part = self.table_rows.take(censored)
+            with np.errstate(all="ignore"):
+                values = self.structure.values(part, thinned(draws, 1))
+                drawn = simulate(self.structure.family, part.response, values, rng, "censor")
+            y[censored] = drawn[:, 0]
         return y
-
-    def _simulate(
-        self, draws: Draws, rows: np.ndarray, rng: np.random.Generator, within: str
-    ) -> np.ndarray:
-        part = self.table_rows.take(rows)
-        with np.errstate(all="ignore"):
-            values = self.structure.values(part, draws)
-            return simulate(self.structure.family, part.response, values, rng, within)
 
     def with_response(self, values: np.ndarray) -> "FormulaModel":
         other = copy.copy(self)

@@ -42,7 +42,8 @@ def predict(
     rows = nonlinear.rows(table) if nonlinear else {}
     if of == "linear":
         fixed = structure.mean.coefficients
-        return structure.mean_eta(rows, etas) + fixed.first_threshold(parts[fixed.key])
+        threshold = fixed.first_threshold(structure.reported_parts(draws)[fixed.key])
+        return structure.mean_eta(rows, etas) + threshold
     if of not in parameters:
         rows |= response.new_rows(table, to_draw=of in OBSERVATIONS)
     with np.errstate(all="ignore"):

@@ -33,6 +33,10 @@ class PriorBook:
                     self.entries.append(Entry(key, read_prior(text), number, layer.places[key]))
         mistakes.raise_any()
 
+    @property
+    def has_shrinkage(self) -> bool:
+        return any(entry.prior.shrinks for entry in self.entries)
+
     def find(self, *ranks: Sequence[str], classes: Sequence[str] = ()) -> Entry | None:
         """The entry under the best rank of names that has one; else under the first class."""
         by_class = [self._latest([name]) for name in classes]
@@ -45,9 +49,14 @@ class PriorBook:
     ) -> Prior:
         """The prior of a parameter whose range is that of `link`, a correlation or a simplex."""
         entry = self.find(*ranks, classes=classes)
-        if entry is None:
+        # A slope that cannot be shrunk with the others keeps its default.
+        if entry is None or (entry.prior.shrinks and plain_key(entry.key).endswith("slopes")):
             return default
         name, kind = ranks[0][0], entry.prior.name
+        if entry.prior.shrinks:
+            raise entry.refuse(
+                f"{name} cannot take {kind}, which plain slopes share. Key it slopes."
+            )
         if kind != "flat" and (kind == "lkj") != (link == "correlation"):
             raise entry.refuse(
                 f"{name} cannot take {entry.prior}: lkj, alone, is for correlations."

@@ -9,11 +9,13 @@ from scipy import special
 
 from stanmake.models.base import Draws
 from stanmake.models.evidence import PriorPart
+from stanmake.models.formula.families.ordinal import Ordinal
 from stanmake.models.formula.links import UNIT_LINKS
 from stanmake.models.formula.parameters import Parts
 from stanmake.models.formula.priors import RANGES, Prior, rounded
 from stanmake.models.formula.structure import Structure, Terms
-from stanmake.models.formula.terms.base import Term
+from stanmake.models.formula.terms.base import Term, prefix_of
+from stanmake.models.formula.terms.basis_term import BasisTerm
 from stanmake.models.formula.terms.coefficients import Coefficients
 from stanmake.models.formula.terms.group import Group
 from stanmake.models.formula.terms.thresholds import Thresholds
@@ -39,18 +41,18 @@ def prior_parts(structure: Terms, draws: Draws) -> list[PriorPart]:
 
 
 def _of_term(term: Term, own: Draws) -> Iterator[PriorPart]:
-    first = 0
+    first, at_means = 0, f"{prefix_of(term.target)}Intercept_at_means"
     if isinstance(term, Thresholds):
         first = 1
-        values = own["coefficients"][0] + np.cumsum([0 * own["scalars"].sum(0), *own["scalars"]], 0)
-        for number, (prior, draws) in enumerate(zip(term.priors, values, strict=True), 1):
-            yield from _part(f"Intercept[{number}]", prior, draws, key="Intercept_at_means")
+        for name, prior, draws in term.with_priors(own):
+            yield from _part(name, prior, draws, key=at_means)
     for k, coefficient in list(enumerate(term.coefficients))[first:]:
         column = term.design.columns[k] if isinstance(term, Coefficients) else None
         name, prior, values = coefficient.name, coefficient.prior, own["coefficients"][k]
         if column and not column.variables:
-            prefix = "" if term.target == "mu" else f"{term.target}_"
-            yield from _part(name, prior, values, key=f"{prefix}Intercept_at_means")
+            # This one only fixes the latent scale, of which the data say nothing.
+            if prior.given or prior != Ordinal.optional[0].default:
+                yield from _part(name, prior, values, key=at_means)
         else:
             yield from _part(name, prior, values, term=column.term if column else "")
     for scalar, values in zip(term.scalars, own["scalars"], strict=True):
@@ -107,8 +109,10 @@ def _correlations(term: Group, own: Draws) -> Iterator[PriorPart]:
 def effect_densities(structure: Terms, draws: Draws) -> dict[str, np.ndarray]:
     parts, found = structure.layout.split(draws), dict[str, np.ndarray]()
     for term in structure.terms:
-        if isinstance(term, HasEffects):
-            names = [scalar.name for scalar in term.scalars]
+        names = [scalar.name for scalar in term.scalars]
+        if isinstance(term, BasisTerm):
+            found |= dict.fromkeys(names, term.weight_density(parts[term.key]))
+        elif isinstance(term, HasEffects):
             names += term.cor_names() if isinstance(term, Group) else []
             found |= dict.fromkeys(names, term.effect_density(parts))
     return found

@@ -9,6 +9,8 @@ import numpy as np
 from stanmake import late
 from stanmake.data.expressions import evaluate, parse
 from stanmake.data.functions import Scope
+from stanmake.data.nodes import Call, flag
+from stanmake.data.parser import read_tree
 from stanmake.errors import UserError, shorten, suggest
 from stanmake.models.base import PriorRow
 
@@ -26,6 +28,14 @@ ARGUMENTS = {
     "uniform": ("low", "high"),
     "lkj": ("eta",),
     "dirichlet": ("concentration",),
+}
+# Priors that many slopes share, with brms's arguments and defaults. No par_ratio is 0.
+SHRINKING = {
+    "horseshoe": {
+        **{"df": 1.0, "scale_global": 1.0, "df_global": 1.0, "scale_slab": 2.0, "df_slab": 4.0},
+        **{"par_ratio": 0.0, "autoscale": 1.0},
+    },
+    "R2D2": {"mean_R2": 0.5, "prec_R2": 2.0, "cons_D2": 0.5, "autoscale": 1.0},
 }
 ANY_SIGN = ("location", "low", "high")
 POSITIVE = ("exponential", "gamma", "lognormal", "inv_gamma")
@@ -48,12 +58,27 @@ class Prior:
     in_place_of: "Prior | None" = field(default=None, compare=False)
 
     def __str__(self) -> str:
+        if self.shrinks:
+            changed = (
+                pair for pair in self.options.items() if pair not in SHRINKING[self.name].items()
+            )
+            given = (f"{n} = {'FALSE' if n == 'autoscale' else f'{v:.15g}'}" for n, v in changed)
+            return f"{self.name}({', '.join(given)})"
         arguments = ", ".join(f"{value + 0:.15g}" for value in self.arguments)
         return f"{self.name}({arguments})" if arguments else self.name
 
     @property
     def is_flat(self) -> bool:
         return self.name == "flat"
+
+    @property
+    def shrinks(self) -> bool:
+        return self.name in SHRINKING
+
+    @property
+    def options(self) -> dict[str, float]:
+        """The arguments of a prior that `shrinks`, by name."""
+        return dict(zip(SHRINKING[self.name], self.arguments, strict=True))
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -129,8 +154,10 @@ def read_prior(text: str) -> Prior:
     if not match:
         raise UserError(f"cannot read the prior '{shorten(text)}'. Write one like normal(0, 1).")
     name = match[1].lower()
+    if shrinking := next((own for own in SHRINKING if own.lower() == name), None):
+        return _read_shrinking(shrinking, match[2] or "")
     if name not in ARGUMENTS:
-        raise UserError(f"unknown prior '{match[1]}'. {suggest(name, ARGUMENTS)}")
+        raise UserError(f"unknown prior '{match[1]}'. {suggest(name, [*ARGUMENTS, *SHRINKING])}")
     usage = f"{name}({', '.join(ARGUMENTS[name])})"
     values = evaluate(parse(f"[{match[2] or ''}]"), _NumbersOnly())
     # Dirichlet takes one concentration for all its shares, or one for each.
@@ -144,6 +171,22 @@ def read_prior(text: str) -> Prior:
     if name == "uniform" and values[0] >= values[1]:
         raise UserError(f"in '{shorten(text)}', low must be below high: {usage}.")
     return Prior(name, tuple(map(float, values)), given=True)
+
+
+def _read_shrinking(name: str, arguments: str) -> Prior:
+    call, options = read_tree(f"{name}({arguments})"), dict(SHRINKING[name])
+    if not isinstance(call, Call) or call.function != name:
+        raise UserError(f"cannot read the prior. Write {name}({', '.join(options)}).")
+    # In brms, main says which of several classes of parameter holds the arguments.
+    for option, node in call.bind(*options, "main", required=0).items():
+        if option == "autoscale":
+            options[option] = float(flag(node))
+        elif option != "main" and (option, str(node)) != ("par_ratio", "NULL"):
+            value, most = evaluate(node, _NumbersOnly()), 1 if option == "mean_R2" else 1e6
+            if np.size(value) != 1 or isinstance(value, str) or not 1e-12 < value < most:
+                raise UserError(f"in {name}(), {option} is one number from 0 to {most:,.0f}.")
+            options[option] = float(value)
+    return Prior(name, tuple(options.values()), given=True)
 
 
 def rounded(name: str, *arguments: float) -> Prior:

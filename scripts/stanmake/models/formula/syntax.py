@@ -15,7 +15,7 @@ from stanmake.models.formula.algebra import expand
 
 # What brms and mgcv have. One of these that no kind of term has claimed is refused by name.
 UNSUPPORTED = {
-    *("s", "t2", "te", "ti", "gp", "mo", "mi", "cs", "mm", "mmc", "ar", "ma", "arma", "car", "sar"),
+    *("s", "t2", "te", "ti", "gp", "mo", "mi", "cs", "mm", "mmc", "ma", "arma", "car", "sar"),
     *("cosy", "unstr", "fcor", "mvbind", "nlf", "thres", "subset", "dec", "me", "Surv"),
 }
 OWN_PROGRAM = "Write this model as your own Stan program (stan: FILE)."

@@ -16,6 +16,7 @@ from stanmake.models.formula.parameters import Coefficient, Parts
 from stanmake.models.formula.prior_book import Entry
 from stanmake.models.formula.priors import Prior, rounded
 from stanmake.models.formula.response import Rows
+from stanmake.models.formula.shrinkage import plain_design
 from stanmake.models.formula.terms.base import (
     Context,
     Description,
@@ -48,7 +49,7 @@ class Coefficients(Term):
     def learn(cls, calls: list[Call], context: Context) -> list[Learnt]:
         if context.response.is_ordinal:
             return []
-        design = context.design(context.products)
+        design = plain_design(context)
         return [learn_coefficients(design, design.matrix(context.table), context)]
 
     def matrix(self, table: Table) -> np.ndarray:

@@ -19,6 +19,7 @@ from stanmake.models.formula.design import Design
 from stanmake.models.formula.families.ordinal import Ordinal
 from stanmake.models.formula.parameters import Layout, Scalar
 from stanmake.models.formula.priors import POSITIVE, Prior, rounded
+from stanmake.models.formula.shrinkage import plain_design
 from stanmake.models.formula.terms.base import Context, Description, Learnt, StanPiece
 from stanmake.models.formula.terms.coefficients import (
     Coefficients,
@@ -41,7 +42,7 @@ class Thresholds(Coefficients):
         family, prefix = context.response.family, context.prefix
         if not isinstance(family, Ordinal):
             return []
-        design = context.design(context.products)
+        design = plain_design(context)
         if context.parameter != "mu":
             return [_discrimination(design, context)]
         if not design.columns or design.columns[0].variables:

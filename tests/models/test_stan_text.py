@@ -128,7 +128,9 @@ def test_stanc_takes_every_link_and_modelled_parameter(family, tmp_path):
         wanted += [pieces(family, first, chosen, **added) for added in additions(family)]
         threaded = pieces(family, first, chosen, threaded=True)
         measured = (StanPiece("measured", "1"), StanPiece("measured", "2"))
-        wanted.append(replace(threaded, terms=threaded.terms + measured, shifting=measured))
+        shifting = (StanPiece("uncertain", "mu"),)
+        terms = threaded.terms + measured + shifting
+        wanted.append(replace(threaded, terms=terms, shifting=shifting))
     for text in {assemble((one,), None, 2 * one.threaded, one.threaded).text for one in wanted}:
         (tmp_path / "m.stan").write_text(text)
         done = subprocess.run(

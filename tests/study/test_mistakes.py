@@ -81,7 +81,7 @@ DATA = line_data(12).assign(
         ("k | trunc(lb = 1) ~ x", {"family": "poisson"}, "lies outside its truncation"),
         ("k | trunc(lb = 0) ~ x", {"family": "cumulative"}, "need numbers on a line"),
         ("y | cens(stage) ~ x", {}, "must be left, none, right or interval"),
-        ("y ~ me(x, n) * z", {}, "me() is supported only as a plain term"),
+        ("y ~ me(x, n) + x:z", {}, "read the same column in different ways"),
         ("y ~ (1 | gr(site, cov = A))", {}, "no matrix 'A'"),
         ("y ~ x", {"sensitivity": {"same": {"family": "gaussian"}}}, "changes nothing"),
         ("y ~ x", {"hypotheses": {"h": "xx > 0"}}, "no parameter 'xx'"),

@@ -1,7 +1,7 @@
 {# A predictor measured with error. Its true values are sampled given the measurements. #}
 {% macro data(n) %}
 int measured_count_{{ n }}, first_true_{{ n }}, last_true_{{ n }};
-int scalar_of_mean_{{ n }}, coefficient_of_true_{{ n }};
+int scalar_of_mean_{{ n }};
 vector[measured_count_{{ n }}] measured_{{ n }}, error_{{ n }};
 {% endmacro %}
 
@@ -17,7 +17,3 @@ vector[measured_count_{{ n }}] measured_{{ n }}, error_{{ n }};
   log_volume += std_normal_lpdf(raw) + normal_lpdf(measured_{{ n }} | true_mean, sqrt(total_variance));
 }
 {% endmacro %}
-
-{% macro shifts(n) -%}
-coefficients[coefficient_of_true_{{ n }}] * (latent[first_true_{{ n }}:last_true_{{ n }}] - measured_{{ n }})
-{%- endmacro %}

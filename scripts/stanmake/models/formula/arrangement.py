@@ -15,6 +15,8 @@ from stanmake.study.fits import FitSettings
 
 MOST_RESPONSES = 30
 
+FILLING_FAMILIES = ("gaussian", "student", "lognormal")
+
 
 @dataclass
 class ResponseSyntax:
@@ -58,7 +60,8 @@ def arrange(fit: FitSettings) -> list[ResponseSyntax]:
             latest = [_response(_of(left, formula), fit) for left in lefts]
             responses += latest
     _check(responses, fit)
-    return responses
+    # With no other response to act on, a gap tells nothing, and just costs its row.
+    return responses if len(responses) > 1 else [replace(responses[0], fills_gaps=False)]
 
 
 def _of(left: Node, formula: FormulaSyntax) -> FormulaSyntax:
@@ -85,9 +88,10 @@ def _response(formula: FormulaSyntax, fit: FitSettings) -> ResponseSyntax:
     additions = dict(formula.additions)
     if (mi := additions.pop("mi", None)) and parts_of(mi):
         raise UserError(f"mi() takes no argument after |. For a known error, use me({name}, ...).")
-    if mi and (family.name not in ("gaussian", "student") or link != "identity" or additions):
+    if mi and (family.name not in FILLING_FAMILIES or link != "identity" or additions):
         raise UserError(
-            f"{name} | mi() needs gaussian or student, the identity link, and nothing else after |."
+            f"{name} | mi() needs the identity link, nothing else after |, and one of these "
+            f"families: {listing(FILLING_FAMILIES)}. Name it, as in family: {{{name}: gaussian}}."
         )
     return ResponseSyntax(replace(formula, additions=additions), family, link, mi is not None)
 

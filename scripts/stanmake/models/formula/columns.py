@@ -7,6 +7,7 @@ from stanmake.data.nodes import Call, Node
 from stanmake.models.formula import syntax
 from stanmake.models.formula.additions import read_additions
 from stanmake.models.formula.arrangement import ResponseSyntax
+from stanmake.models.formula.stand_ins import Special
 from stanmake.models.formula.terms import kinds
 
 
@@ -14,6 +15,8 @@ class Columns(NamedTuple):
     # Those in which a gap costs the response its row.
     needed: list[str]
     optional: list[str]
+    # Those of the optional ones that stand in mi().
+    filled: list[str]
 
 
 def claims(formula: syntax.FormulaSyntax) -> tuple[dict[str, list[Call]], list[syntax.Term]]:
@@ -32,13 +35,16 @@ def columns_of(response: ResponseSyntax, known: list[str]) -> Columns:
     optional = [additions.pop("y2")] if "y2" in additions else []
     optional += [response.formula.left] if response.fills_gaps else []
     needed = [] if response.fills_gaps else names([response.formula.left])
+    filled: list[Node] = []
     if response.nonlinear:
         needed += [n for n in names([response.formula.right]) if n not in response.nonlinear]
     for formula in response.linear_formulas:
         calls, products = claims(formula)
-        needed += names([node for product in products for node in product])
-        for name, own in calls.items():
-            needed += names([tree for call in own for tree in kinds()[name].reads(call)])
-            optional += [tree for call in own for tree in kinds()[name].reads_with_gaps(call)]
+        own = [(kinds()[name], call) for name, some in calls.items() for call in some]
+        with_gaps = [tree for kind, call in own for tree in kind.reads_with_gaps(call)]
+        needed += names([node for product in products for node in product if node not in with_gaps])
+        needed += names([tree for kind, call in own for tree in kind.reads(call)])
+        optional += with_gaps
+        filled += [Special.read(call).subject for _, call in own if call.function == "mi"]
     needed += names(list(additions.values()))
-    return Columns(list(dict.fromkeys(needed)), names(optional))
+    return Columns(list(dict.fromkeys(needed)), names(optional), names(filled))

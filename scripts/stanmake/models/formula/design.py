@@ -1,6 +1,6 @@
 """A design matrix that can be made again for new rows, and saved without its table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, product
 from math import prod
@@ -85,12 +85,15 @@ class Design:
         ]
         return replace(self, columns=columns, left_out=left_out, aliases=weights.T.tolist())
 
-    def matrix(self, table: Table) -> np.ndarray:
+    def matrix(self, table: Table, ones: Mapping[Variable, np.ndarray] | None = None) -> np.ndarray:
         """Rows by columns, for any table that has the variables' columns.
 
-        After `within`, a row that the subset cannot estimate is all NaN.
+        After `within`, a row that the subset cannot estimate is all NaN. `ones` marks rows in
+        which a number counts as 1.
         """
         values = {v: v.codes(table) if v.levels else v.numbers(table) for v in self.variables}
+        for variable, rows in (ones or {}).items():
+            values[variable] = np.where(rows[:, None], 1, values[variable])
         matrix = _products(self.columns, values, len(table))
         if self.left_out and self.columns:
             weights = np.array(self.aliases).T

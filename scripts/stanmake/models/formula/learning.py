@@ -22,6 +22,7 @@ from stanmake.models.formula.parameters import Scalar
 from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.priors import rounded
 from stanmake.models.formula.response import Response, Rows, read_response
+from stanmake.models.formula.stand_ins import with_gaps_filled
 from stanmake.models.formula.structure import Predictor, Structure, TableRows
 from stanmake.models.formula.terms import kinds
 from stanmake.models.formula.terms.base import Context, Learnt
@@ -99,9 +100,10 @@ class Learner:
 
     def _rows(self, syntax: ResponseSyntax, table: Table) -> tuple[np.ndarray, Table, np.ndarray]:
         """Which rows a response has; those rows; and in which of them its value is a stand-in."""
-        needed = map(table.find, columns_of(syntax, list(table.frame)).needed)
-        known = table.frame[list(needed)].notna().all(axis=1).to_numpy()
-        table, gaps = table.take(known), np.zeros(known.sum(), dtype=bool)
+        columns = columns_of(syntax, list(table.frame))
+        known = table.frame[list(map(table.find, columns.needed))].notna().all(axis=1).to_numpy()
+        table = with_gaps_filled(table.take(known), columns.filled)
+        gaps = np.zeros(len(table), dtype=bool)
         if syntax.fills_gaps:
             own = [table.find(name) for name in names_in(syntax.formula.left, list(table.frame))]
             gaps = table.frame[own].isna().any(axis=1).to_numpy()

@@ -43,11 +43,11 @@ def covariance_root(path: Path, levels: list[str], group: str) -> np.ndarray:
     return np.linalg.cholesky(matrix)
 
 
-def _positions(path: Path, names: list[str], levels: list[str], group: str) -> list[int]:
-    """Newick writes a space as an underscore, so the two match."""
+def positions_of(path: Path, names: list[str], levels: list[str], group: str) -> list[int]:
+    """Newick writes a space as an underscore, so the two match; and 01 matches 1."""
 
     def plain(name: str) -> str:
-        return name.replace("_", " ").casefold()
+        return name.lstrip("0") if name.isdigit() else name.replace("_", " ").casefold()
 
     exact = set(levels) <= set(names)
     keys = names if exact else list(map(plain, names))
@@ -74,8 +74,8 @@ def _from_table(path: Path, levels: list[str], group: str) -> np.ndarray:
         names = list(frame.pop(side).fillna(""))
     if frame.shape[1] != len(frame):
         raise UserError(f"{path} must be square, with names along the top and down the side.")
-    rows = _positions(path, names, levels, group)
-    part = frame.iloc[rows, _positions(path, list(frame.columns), levels, group)]
+    rows = positions_of(path, names, levels, group)
+    part = frame.iloc[rows, positions_of(path, list(frame.columns), levels, group)]
     if bad := [n for n, values in part.items() if values.dtype.kind not in "if" or values.hasnans]:
         raise UserError(f"{path}: column '{bad[0]}' has a gap or a word. Every cell is a number.")
     return part.to_numpy(dtype=float)
@@ -83,5 +83,5 @@ def _from_table(path: Path, levels: list[str], group: str) -> np.ndarray:
 
 def _from_tree(path: Path, tips: list[Any], levels: list[str], group: str) -> np.ndarray:
     names = [tip.taxon.label if tip.taxon else "" for tip in tips]
-    used, order = np.unique(_positions(path, names, levels, group), return_inverse=True)
+    used, order = np.unique(positions_of(path, names, levels, group), return_inverse=True)
     return tip_correlations([tips[tip] for tip in used], str(path))[np.ix_(order, order)]

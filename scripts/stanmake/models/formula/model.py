@@ -276,7 +276,7 @@ class FormulaModel(Parameterised):
         if (
             is_weighted
             or "censored" in rows
-            or any(t.kind == "measured" or not t.can_simulate for t in self.structure.terms)
+            or any(not t.can_simulate for t in self.structure.terms)
         ):
             return "data with cens(), weights() or me() cannot be simulated from the model alone"
         return self.why_no_prior_draws()

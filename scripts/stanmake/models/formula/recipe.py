@@ -1,6 +1,7 @@
 """A formula model's settings, checked before it meets its rows."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -12,11 +13,14 @@ from stanmake.errors import Mistakes, UserError, suggest
 from stanmake.models.base import Model, Recipe
 from stanmake.models.formula.arrangement import ResponseSyntax, arrange
 from stanmake.models.formula.columns import Columns, columns_of
+from stanmake.models.formula.families import find_family
+from stanmake.models.formula.joint import Joint
 from stanmake.models.formula.learning import Learner, ResponseRows
 from stanmake.models.formula.model import FormulaModel
 from stanmake.models.formula.prior_book import PriorBook
+from stanmake.models.formula.process_sizing import with_sized_processes
 from stanmake.models.formula.several import SeveralResponses
-from stanmake.models.formula.structure import Structure
+from stanmake.models.formula.syntax import read_formula
 from stanmake.study.fits import FitSettings
 
 
@@ -33,6 +37,8 @@ class FormulaRecipe(Recipe):
             if table is not None:
                 _refuse_unknown_names(responses, table)
             read = [columns_of(r, [] if table is None else list(table.frame)) for r in responses]
+        if not read and table is not None:
+            read = _first_columns(fit, table)
         named = [(name, fit.locate("formula")) for own in read for part in own for name in part]
         for key in ("center", "reference", "levels"):
             named += [(name, fit.locate(key, name)) for name in getattr(fit.settings, key)]
@@ -58,22 +64,45 @@ class FormulaRecipe(Recipe):
         return np.any(known, axis=0)
 
     def build(self, table: Table, fitted: np.ndarray, whole: Table) -> Model:
-        book = PriorBook(self.fit.prior_layers)
-        joint, rows = Learner(self.fit, table, whole, self.matrices, book).learn(arrange(self.fit))
+        book, responses = PriorBook(self.fit.prior_layers), arrange(self.fit)
+        joint, rows = Learner(self.fit, table, whole, self.matrices, book).learn(responses)
         settings, keys = self.fit.settings, tuple(book.valid)
 
-        def part(structure: Structure, own: ResponseRows) -> FormulaModel:
+        def part(joint: Joint, number: int, own: ResponseRows) -> FormulaModel:
             is_fitted = fitted[own.positions] | own.arrays.response.get("gap", False)
-            return FormulaModel(settings, joint, structure, own, is_fitted, keys)
+            return FormulaModel(settings, joint, joint.structures[number], own, is_fitted, keys)
 
-        sampled = list(map(part, joint.structures, rows))
+        def assemble(joint: Joint, rows: list[ResponseRows]) -> list[FormulaModel]:
+            return [part(joint, number, own) for number, own in enumerate(rows)]
+
+        sampled = with_sized_processes(assemble, joint, rows)
         if len(sampled) == 1:
             return sampled[0]
-        seen = [
-            part(model.structure, own.seen()) if "gap" in own.arrays.response else model
-            for model, own in zip(sampled, rows, strict=True)
-        ]
-        return SeveralResponses(joint, seen, sampled, settings.formula or [], fitted)
+        joint, scored, shown = sampled[0].joint, list(sampled), list(sampled)
+        for number, (response, model) in enumerate(zip(responses, sampled, strict=True)):
+            own = rows[number]._replace(arrays=model.table_rows)
+            if (seen := own.seen()) is not own:
+                scored[number] = shown[number] = part(joint, number, seen)
+            filled = list(map(table.find, columns_of(response, list(table.frame)).filled))
+            complete = table.frame[filled].notna().all(axis=1).to_numpy()[seen.positions]
+            if not complete.all():
+                shown[number] = part(joint, number, _only(seen, complete))
+        return SeveralResponses(joint, scored, sampled, shown, settings.formula or [], fitted)
+
+
+def _first_columns(fit: FitSettings, table: Table) -> list[Columns]:
+    """Where the formulas cannot be arranged, so that a misspelt column is told at the same time."""
+    with suppress(UserError):
+        first = read_formula((fit.settings.formula or [""])[0])
+        if not fit.settings.nonlinear:
+            plain = ResponseSyntax(first, find_family("gaussian"), "identity")
+            return [columns_of(plain, list(table.frame))]
+    return []
+
+
+def _only(own: ResponseRows, chosen: np.ndarray) -> ResponseRows:
+    table, arrays = own.table.take(chosen), own.arrays.take(chosen)
+    return own._replace(positions=own.positions[chosen], table=table, arrays=arrays)
 
 
 def _refuse_unknown_names(responses: list[ResponseSyntax], table: Table) -> None:

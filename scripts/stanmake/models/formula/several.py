@@ -35,14 +35,17 @@ class SeveralResponses(Parameterised):
         joint: Joint,
         parts: Sequence[FormulaModel],
         sampled: Sequence[FormulaModel],
+        shown: Sequence[FormulaModel],
         formulas: list[str],
         fitted: np.ndarray,
     ) -> None:
-        """`sampled` are the `parts` as Stan has them: with the rows whose gaps mi() fills."""
+        """The `parts` are scored. With mi(), Stan has them as `sampled`, with the rows that lack
+        the response; and analyses as `shown`, without the rows that lack a predictor.
+        """
         super().__init__(joint, joint)
-        self.sampled = list(sampled)
+        self.sampled, self.shown = list(sampled), list(shown)
         self.parts, self.fitted, self.rows = list(parts), fitted, len(fitted)
-        self.responses = {part.column: ResponsePart(part, part.positions) for part in parts}
+        self.responses = {part.column: ResponsePart(part, part.positions) for part in shown}
         self.summary = "; ".join(formulas)
         self.family = ", ".join(dict.fromkeys(part.family for part in parts))
         self.response_name, self.response_values = ", ".join(self.responses), None
@@ -61,11 +64,27 @@ class SeveralResponses(Parameterised):
         self.key = digest(self.program.key, [part.key for part in sampled], self.prior_rows())
 
     def _gap_notes(self) -> Iterator[str]:
-        for part in (part for part in self.parts if part.rows < self.rows):
-            yield (
-                f"{part.column} is fitted to the {part.rows:,} of {self.rows:,} rows that have it "
-                "and its predictors. The other rows count for the other responses."
-            )
+        for part, sampled, shown in zip(self.parts, self.sampled, self.shown, strict=True):
+            if gaps := sampled.rows - part.rows:
+                yield (
+                    f"{part.column} is missing in {gaps:,} of {sampled.rows:,} rows. The model "
+                    "estimates those values, and takes them to be missing at random."
+                )
+            elif part.rows < self.rows:
+                yield (
+                    f"{part.column} is fitted to the {part.rows:,} of {self.rows:,} rows that have "
+                    "it and its predictors. The other rows count for the other responses."
+                )
+            if shown.rows < part.rows:
+                yield (
+                    f"{part.column} is fitted and scored on {part.rows:,} rows. Its effects, "
+                    f"checks and figures use the {shown.rows:,} in which no predictor is missing."
+                )
+
+    def _keeps_effects(self, part: FormulaModel) -> bool:
+        """Whether rows are scored with its effects as drawn, since other values rest on them."""
+        sampled = self.sampled[self.parts.index(part)]
+        return self._is_correlated(part) or sampled.rows > part.rows
 
     def _shared_out(
         self, rows: np.ndarray
@@ -115,7 +134,7 @@ class SeveralResponses(Parameterised):
         self, draws: Draws, rows: np.ndarray, kept: np.ndarray | None = None
     ) -> np.ndarray:
         def of(part: FormulaModel, own: np.ndarray) -> np.ndarray:
-            if self._is_correlated(part) or (part.copies[own] != 1).any():
+            if self._keeps_effects(part) or (part.copies[own] != 1).any():
                 return part.log_lik(draws, own)
             return part.left_out_log_lik(
                 draws, own, None if kept is None else _kept(part, kept) * part.copies
@@ -126,13 +145,18 @@ class SeveralResponses(Parameterised):
     def joint_log_lik(self, draws: Draws, rows: np.ndarray, copies: np.ndarray) -> np.ndarray:
         if self.joint.rescor:
             return super().joint_log_lik(draws, rows, copies)
-        found = (p.joint_log_lik(draws, own, p.copies[own]) for p, _, own in self._shared_out(rows))
+        found = (
+            part.log_lik(draws, own).sum(axis=0)
+            if self._keeps_effects(part)
+            else part.joint_log_lik(draws, own, part.copies[own])
+            for part, _, own in self._shared_out(rows)
+        )
         return np.sum(list(found), axis=0)
 
     @property
     def has_own_effect(self) -> np.ndarray:
         found = np.zeros(self.rows, dtype=bool)
-        for part in (part for part in self.parts if not self._is_correlated(part)):
+        for part in (part for part in self.parts if not self._keeps_effects(part)):
             found[part.positions] |= part.has_own_effect
         return found
 
@@ -166,7 +190,7 @@ class SeveralResponses(Parameterised):
         other = copy.copy(self)
         pairs = zip(self.parts, values, strict=True)
         other.parts = [part.with_response(own[part.positions]) for part, own in pairs]
-        other.sampled = other.parts
+        other.sampled = other.shown = other.parts
         other.responses = {p.column: ResponsePart(p, p.positions) for p in other.parts}
         return other
 

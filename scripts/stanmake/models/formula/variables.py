@@ -8,10 +8,10 @@ import pandas as pd
 
 from stanmake.data.expressions import evaluate, is_summary, names_in
 from stanmake.data.functions import LABELLING, TableScope, is_text
-from stanmake.data.levels import encode, find_level, label, matching_levels, recode
+from stanmake.data.levels import encode, find_level, label, matching_levels, order_of, recode
 from stanmake.data.nodes import Call, Constant, Name, Node, flag, function_name, parts_of, walk
 from stanmake.data.table import Table, same_name
-from stanmake.errors import UserError, listing
+from stanmake.errors import UserError, listing, shorten
 from stanmake.models.formula.curves import CURVES, Curve, Polynomial, curve_from_json
 from stanmake.models.formula.expression import Expression
 from stanmake.models.formula.syntax import bare
@@ -20,6 +20,9 @@ from stanmake.study.schema import Settings
 __all__ = ["Expression", "Variable", "ordered_levels", "scale_levels"]
 
 MOST_LEVELS = 1000
+MOST_STEPS = 100
+# The function that stands in for mo() in a design. Users cannot call it.
+RANK = "rank of"
 # These make a category of their first argument, whose name the coefficients take.
 FACTORS = ("factor", "as.factor", "C", "relevel", "as.character")
 
@@ -73,10 +76,14 @@ class Variable:
     is_plain: bool = False
     # A category that is worked out as true or false, such as I(x > 5).
     is_condition: bool = False
+    # For mo(): the levels in order. Its number is a level's rank among them, from 0.
+    steps: list[str] | None = None
 
     @classmethod
     def learn(cls, node: Node, table: Table, settings: Settings) -> "Variable":
         inner = parts_of(node)[0] if parts_of(node) else node
+        if function_name(node) == RANK:
+            return _learn_ranks(inner, table, settings)
         if isinstance(node, Call) and node.function in CURVES:
             return _learn_basis(node, table, settings)
         if isinstance(node, Call) and node.function == "scale" and function_name(inner) in CURVES:
@@ -105,7 +112,7 @@ class Variable:
         labelled = {
             str(part) for call in calls for part in parts_of(call) if isinstance(part, Name)
         }
-        return bool(labelled) and labelled == set(self.columns)
+        return bool(self.steps) or (bool(labelled) and labelled == set(self.columns))
 
     @property
     def is_basis(self) -> bool:
@@ -124,6 +131,12 @@ class Variable:
             return [self.name]
         return [f"{self.name}[{level}]" for level in self.levels[0 if every_level else 1 :]]
 
+    def name_at(self, position: int) -> str:
+        """That of the column at one of `Column.positions`."""
+        if self.is_condition and position:
+            return self.name
+        return self.names(every_level=True)[position]
+
     def codes(self, table: Table) -> np.ndarray:
         """Each row's position among the levels."""
         values = self.expression.values(table)
@@ -132,10 +145,12 @@ class Variable:
         )
         if self.levels and set(self.levels) == {"False", "True"} and not is_text(values):
             values = values.astype(bool)
-        return recode(values, self.levels or [], self.name)
+        return recode(values, self.levels or self.steps or [], self.name)
 
     def numbers(self, table: Table) -> np.ndarray:
         """A number's or a basis's values, as rows by columns."""
+        if self.steps:
+            return self.codes(table)[:, None].astype(float)
         inputs = [part.numbers(table) for part in self.inputs]
         matrix = self.curve.matrix(inputs) if self.curve else inputs[0][:, None]
         return (matrix - self.scaling[0]) / self.scaling[1] if self.scaling else matrix
@@ -186,6 +201,31 @@ def _learn_category(
         is_plain=isinstance(subject, Name),
         is_condition=values.dtype == bool and not isinstance(node, Name),
     )
+
+
+def _learn_ranks(column: Node, table: Table, settings: Settings) -> Variable:
+    """As in brms, whole numbers have a step for each unit, even one that no row has."""
+    name, expression = bare(column), Expression.learn(column, table)
+    values = expression.values(table)
+    steps = scale_levels(values, name, settings)
+    if len(encode(values)[1]) == 1:
+        raise UserError(f"{name} is constant, so it can have no effect. Remove it.")
+    count = len(steps) - 1
+    if not same_name(name, settings.levels) and values.dtype != bool:
+        if is_text(values) and not order_of(pd.unique(values)):
+            raise UserError(
+                f"mo({name}) needs the order of its levels. List them from lowest to highest: "
+                f"levels: {{{name}: [{shorten(', '.join(steps))}]}}."
+            )
+        if not is_text(values) and not (values % 1).any():
+            low, count = int(values.min()), int(np.ptp(values))
+            steps = [str(low + step) for step in range(min(count, MOST_STEPS) + 1)]
+    if count > MOST_STEPS:
+        raise UserError(
+            f"mo({name}) would have {count:,} steps, and may have {MOST_STEPS}. If {name} has few "
+            f"values, list them under levels. If it has many, use s({name})."
+        )
+    return Variable(name, (expression,), is_plain=True, steps=steps)
 
 
 def _learn_basis(call: Call, table: Table, settings: Settings) -> Variable:

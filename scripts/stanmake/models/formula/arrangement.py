@@ -37,7 +37,7 @@ class ResponseSyntax:
 
     @property
     def parameters(self) -> list[str]:
-        return [parameter.name for parameter in self.family.parameters]
+        return [parameter.name for parameter in (*self.family.parameters, *self.family.optional)]
 
     @property
     def texts(self) -> tuple[str, ...]:

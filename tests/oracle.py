@@ -12,6 +12,7 @@ SCALES = {
     "real": (lambda u: u, lambda u: 0 * u),
     "positive": (np.exp, lambda u: u),
     "above 1": (lambda u: 1 + np.exp(u), lambda u: u),
+    "from 1 to 2": (lambda u: 1 + special.expit(u), lambda u: special.log_expit([u, -u]).sum(0)),
     "unit": (special.expit, lambda u: special.log_expit(u) + special.log_expit(-u)),
     "correlation": (np.tanh, lambda u: np.log1p(-(np.tanh(u) ** 2))),
 }

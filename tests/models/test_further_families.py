@@ -209,3 +209,14 @@ def test_a_level_that_one_group_never_has_is_separated(project):
     plan = project.data(table).study("first_prey ~ late", family="categorical").build()
     (caution,) = plan.main.model.cautions(plan.table)
     assert caution.kind == "separation" and "snails_late" in caution.text
+
+
+def test_a_factor_orders_the_response_unless_it_is_alphabetical(project):
+    def study(*levels):
+        made = f"factor(first_prey, levels = c{levels})"
+        return project.study("prey ~ tide", family="acat", prepare=[{"derive": {"prey": made}}])
+
+    project.data(WADERS)
+    model = study("worms", "crabs", "snails").build().main.model
+    assert model.categories == ("worms", "crabs", "snails")
+    assert "order of prey's levels cannot be told" in study("crabs", "snails", "worms").mistake()

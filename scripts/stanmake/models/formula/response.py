@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from stanmake.data.functions import is_text
-from stanmake.data.levels import recode
+from stanmake.data.levels import order_of, recode
 from stanmake.data.table import Table, same_name
 from stanmake.errors import UserError, counted, listing
 from stanmake.models.formula import additions
@@ -225,12 +226,20 @@ def _levels(values: np.ndarray, text: str, family: Family, settings: Settings) -
             f"{family.name} needs {2 if most == 2 else f'2 to {most}'} levels, and {text} has "
             f"{len(levels):,}: {listing(levels)}.{remedy}"
         )
-    if family.is_ordinal and is_text(values) and not same_name(text, settings.levels):
+    if family.is_ordinal and not (_has_order(values) or same_name(text, settings.levels)):
         raise UserError(
             f"the order of {text}'s levels cannot be told. Give it, lowest first, as "
             f"levels: {{{text}: [{listing(levels)}]}}. If they have none, use categorical."
         )
     return tuple(levels)
+
+
+def _has_order(values: np.ndarray) -> bool:
+    """A factor in alphabetical order may never have been given one."""
+    if not is_text(values):
+        return True
+    order = list(order_of(pd.unique(values)))
+    return order not in (sorted(order), sorted(order, key=str.casefold))
 
 
 def _censoring_notes(text: str, sides: np.ndarray) -> tuple[str, ...]:

@@ -214,7 +214,8 @@ def test_a_level_that_one_group_never_has_is_separated(project):
 def test_a_factor_orders_the_response_unless_it_is_alphabetical(project):
     def study(*levels):
         made = f"factor(first_prey, levels = c{levels})"
-        return project.study("prey ~ tide", family="acat", prepare=[{"derive": {"prey": made}}])
+        data = {"path": "d.csv", "prepare": [{"derive": {"prey": made}}]}
+        return project.study("prey ~ tide", family="acat", data=data)
 
     project.data(WADERS)
     model = study("worms", "crabs", "snails").build().main.model

@@ -9,6 +9,7 @@ from stanmake.models.formula.links import linked
 from stanmake.models.formula.structure import Predictor, Structure, Terms
 from stanmake.models.formula.terms.base import Description, Term
 from stanmake.models.formula.terms.constant import Constant
+from stanmake.models.formula.terms.cuts import Cuts
 from stanmake.models.formula.terms.rescor import Rescor
 
 # The left side, the relation and the right side.
@@ -69,10 +70,10 @@ def _distribution(structure: Structure) -> str:
     response = structure.response
     added = {name: addition.text for name, addition in response.additions.items()}
     arguments = response.arguments([predictor.target for predictor in structure.predictors])
+    named = [_with_own_names(own, structure) for own in arguments]
     if response.family.is_stacked:
-        softmax = f"softmax(0, {', '.join(_symbol(structure, p) for p in structure.means)})"
-        arguments = [softmax if own.startswith("softmax(") else own for own in arguments]
-    named = (own if "softmax(" in own else _with_own_names(own, structure) for own in arguments)
+        levels = ", ".join(_symbol(structure, predictor) for predictor in structure.means)
+        named[arguments.index("μ")] = f"softmax(0, {levels})"
     parts = [f"{response.family.name}({', '.join(named)})"]
     parts += [f"{words} {added[name]}" for name, words in LIMIT_WORDS.items() if name in added]
     if response.is_ordinal:
@@ -92,6 +93,7 @@ def _with_own_names(text: str, structure: Structure) -> str:
     """The family's arguments as one of several responses has them: sigma_a for sigma."""
     names = {p.target: p.name for p in structure.predictors if not p.is_of_mean}
     names |= {t.parameter: t.key for t in structure.constants if isinstance(t, Constant)}
+    names |= {"cut": term.key for term in structure.constants if isinstance(term, Cuts)}
     text = text.replace("μ", _own("μ", structure))
     return re.sub(r"(?<!\w)[a-z]+(?![a-z_\d])", lambda word: names.get(word[0], word[0]), text)
 

@@ -92,8 +92,6 @@ class Response:
         spelled = {}
         if self.is_ordinal:
             spelled["μ"] = "disc × (thresholds − μ)" if "disc" in modelled else "thresholds − μ"
-        if family.is_stacked:
-            spelled["μ"] = f"softmax(0, {', '.join(self.levels[1:])})"
         if "se" in added:
             spelled["sigma"] = f"√(sigma² + {added['se']}²)" if self.has_sigma else added["se"]
         if "rate" in added:

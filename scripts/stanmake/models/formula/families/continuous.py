@@ -9,6 +9,7 @@ from stanmake.models.formula.families.base import (
     POSITIVE,
     REAL,
     SIGMA,
+    LimitableFamily,
     Parameter,
     ScipyFamily,
     Support,
@@ -124,7 +125,7 @@ class Gamma(ScipyFamily):
         return v.mu * special.gammainc(v.shape + 1, limit * v.shape / v.mu)
 
 
-class Weibull(ScipyFamily):
+class Weibull(LimitableFamily):
     name = "weibull"
     links = POSITIVE_LINKS
     support = POSITIVE
@@ -140,22 +141,27 @@ class Weibull(ScipyFamily):
 
     def _log_hazard(self, y: np.ndarray, v: Values) -> np.ndarray:
         """Accumulated up to y."""
-        return self._shape(v) * (np.log(y) - self._log_scale(v))
+        return self._shape(v) * (np.log(y.clip(0)) - self._log_scale(v))
 
     def log_density(self, y: np.ndarray, v: Values) -> np.ndarray:
         log_hazard = self._log_hazard(y, v)
         return log_hazard - np.exp(log_hazard) + np.log(self._shape(v)) - np.log(y)
 
     def draw(self, v: Values, rng: np.random.Generator) -> np.ndarray:
-        log_hazard = np.log(rng.standard_exponential(v.eta.shape))
-        return np.maximum(np.exp(self._log_scale(v) + log_hazard / self._shape(v)), 1e-300)
+        return np.maximum(self.quantile(rng.random(v.eta.shape), v), 1e-300)
 
     def variance(self, v: Values) -> np.ndarray:
         step = 1 / self._shape(v)
         return v.mu**2 * np.expm1(special.gammaln(1 + 2 * step) - 2 * special.gammaln(1 + step))
 
-    def scipy(self, v: Values) -> tuple[str, tuple[Any, ...]]:
-        return "weibull_min", (self._shape(v), 0, np.exp(self._log_scale(v)))
+    def log_above(self, y: np.ndarray, v: Values) -> np.ndarray:
+        return -np.exp(self._log_hazard(y, v))
+
+    def log_below(self, y: np.ndarray, v: Values) -> np.ndarray:
+        return np.log(-np.expm1(self.log_above(y, v)))
+
+    def quantile(self, share: np.ndarray, v: Values) -> np.ndarray:
+        return np.exp(self._log_scale(v) + np.log(-np.log1p(-share)) / self._shape(v))
 
     def mean_below(self, limit: np.ndarray, v: Values) -> np.ndarray:
         return v.mu * special.gammainc(1 + 1 / self._shape(v), np.exp(self._log_hazard(limit, v)))

@@ -49,7 +49,7 @@ class _Mixture(LimitableFamily):
     def log_above(self, y: np.ndarray, v: Values) -> np.ndarray:
         of_base = np.log(self.base_share(v)) + self.base.log_above(y, v)
         above = np.logaddexp(of_base, np.log(np.where(y < 1, self.ones(v), 0)))
-        return np.where(y < 0, 0, above)
+        return np.where(y < 0, 0, np.minimum(above, 0))
 
     def log_below(self, y: np.ndarray, v: Values) -> np.ndarray:
         # With the zeros in it, this tail is never thin enough to be lost in rounding.

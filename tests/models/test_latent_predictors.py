@@ -186,6 +186,7 @@ def test_a_restored_fit_predicts_the_same(project, formula, simplexes):
         ("s ~ mo(care)", {}, "levels: {care: [mown, wild]}"),
         ("s ~ mo(dose + 1)", {}, "mo() takes a column"),
         ("s ~ mo(dose)", {"priors": {"simo": "dirichlet(1, 2)"}}, "simo_dose has 3 steps"),
+        ("s ~ mo(dose) + z", {"priors": {"slopes": "horseshoe(1)"}}, '"dose": normal(0, 1)'),
         ("s ~ (mo(dose) | site)", {}, "mo() is not supported here"),
         ("y ~ mi(w)", {}, "w | mi() ~ 1"),
         (["y ~ mi(w)", "w ~ z"], {}, "w | mi() ~ 1"),

@@ -1,6 +1,11 @@
 """The works that the methods paragraph may cite, by the words with which it cites them."""
 
 REFERENCES = {
+    "Bürkner and Charpentier 2020": (
+        "Bürkner P-C, Charpentier E (2020). Modelling monotonic effects of ordinal predictors in"
+        " Bayesian regression models. British Journal of Mathematical and Statistical Psychology"
+        " 73(3):420–451. doi:10.1111/bmsp.12195"
+    ),
     "Carpenter et al. 2017": (
         "Carpenter B, Gelman A, Hoffman MD, et al. (2017). Stan: a probabilistic programming"
         " language. Journal of Statistical Software 76(1). doi:10.18637/jss.v076.i01"
@@ -8,6 +13,11 @@ REFERENCES = {
     "Dunn and Smyth 1996": (
         "Dunn PK, Smyth GK (1996). Randomized quantile residuals. Journal of Computational and"
         " Graphical Statistics 5(3):236–244."
+    ),
+    "Freni-Sterrantino et al. 2018": (
+        "Freni-Sterrantino A, Ventrucci M, Rue H (2018). A note on intrinsic conditional"
+        " autoregressive models for disconnected graphs. Spatial and Spatio-temporal Epidemiology"
+        " 26:25–34. doi:10.1016/j.sste.2018.04.002"
     ),
     "Gelman et al. 2019": (
         "Gelman A, Goodrich B, Gabry J, Vehtari A (2019). R-squared for Bayesian regression models."
@@ -40,6 +50,11 @@ REFERENCES = {
     "Pearl 2001": (
         "Pearl J (2001). Direct and indirect effects. Proceedings of the Seventeenth Conference on"
         " Uncertainty in Artificial Intelligence, 411–420."
+    ),
+    "Riebler et al. 2016": (
+        "Riebler A, Sørbye SH, Simpson D, Rue H (2016). An intuitive Bayesian spatial model for"
+        " disease mapping that accounts for scaling. Statistical Methods in Medical Research"
+        " 25(4):1145–1165. doi:10.1177/0962280216660421"
     ),
     "Riutort-Mayol et al. 2023": (
         "Riutort-Mayol G, Bürkner P-C, Andersen MR, Solin A, Vehtari A (2023). Practical Hilbert"

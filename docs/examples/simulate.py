@@ -89,9 +89,39 @@ def simulate_voles() -> pd.DataFrame:
     return pd.DataFrame(columns).round(1).sample(110, random_state=4).sort_index()
 
 
+def simulate_fields() -> dict[str, pd.DataFrame]:
+    """Visits to fields on a grid, each by two observers; and which fields touch."""
+    rng = np.random.default_rng(5)
+    cells = np.argwhere(np.ones((5, 6)))
+    names = np.array([f"{'ABCDE'[row]}{column + 1}" for row, column in cells])
+    touching = np.argwhere(np.triu(np.abs(cells[:, None] - cells).sum(axis=2) == 1))
+    field, first = np.repeat(np.arange(30), 5), rng.integers(10, size=150)
+    second = (first + rng.integers(1, 10, 150)) % 10
+    is_organic, grazing = rng.permutation(30) < 15, rng.integers(4, size=150)
+    own, skill = rng.normal(0, np.where(is_organic, 3, 1.5)), rng.normal(0, 2, 10)
+    sward = 20 + own[field] + (skill[first] + skill[second]) / 2
+    rain = rng.normal(60, 10, 150)
+    soil = rng.normal(0.5 * rain, 4)
+    patch = 0.6 * np.sin(cells[:, 0] / 1.5) + 0.15 * cells[:, 1] + rng.normal(0, 0.1, 30)
+    columns = {
+        "field": names[field],
+        "farming": np.where(is_organic, "organic", "conventional")[field],
+        "first": [f"observer{number + 1}" for number in first],
+        "second": [f"observer{number + 1}" for number in second],
+        "grazing": np.array(["none", "light", "medium", "heavy"])[grazing],
+        "rain": rain,
+        "soil_water": np.where(rng.random(150) < 0.2, np.nan, soil),
+        "sward": rng.normal(sward, np.exp(0.3 + 0.1 * own + rng.normal(0, 0.2, 30))[field]),
+        "worms": rng.normal(30 + 0.6 * soil - np.array([0, 1, 7, 8])[grazing], 4),
+        "larks": rng.poisson(np.exp(0.8 + patch[field] + 0.3 * is_organic[field])),
+    }
+    pairs = pd.DataFrame(names[touching], columns=["field", "neighbour"])
+    return {"fields": pd.DataFrame(columns).round(1), "neighbours": pairs}
+
+
 if __name__ == "__main__":
     simulate_voles().to_csv(Path(__file__).with_name("voles_simulated.csv"), index=False)
-    for name, table in simulate_ponds().items():
+    for name, table in (simulate_ponds() | simulate_fields()).items():
         table.to_csv(Path(__file__).with_name(f"{name}_simulated.csv"), index=False)
     simulate_saplings().to_csv(Path(__file__).with_name("saplings_simulated.csv"), index=False)
     simulate().to_csv(Path(__file__).with_name("meadows_simulated.csv"), index=False)

@@ -1,6 +1,7 @@
 """The covariance of one level's effects, which (1 | p | g) shares between group terms."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,8 @@ class Covariance:
     # With `by`, each stratum has a matrix of its own. These end its blocks' names.
     strata: tuple[str, ...] = ("",)
     prior: Prior = UNIFORM_CORRELATION
+    # The response of each block.
+    responses: tuple[str, ...] = ()
 
     @property
     def owner(self) -> str:
@@ -96,9 +99,18 @@ class Covariance:
 
     def variables(self, partial_cor: np.ndarray) -> list[Variable]:
         roots = self.correlation_root(partial_cor)
-        values = ((root[m] * root[k]).sum(axis=0) for root in roots for m, k in self.pairs)
-        named = zip(self.names(), values, strict=True)
-        return [Variable(name, draws, role="correlation") for name, draws in named]
+        places = zip(self.names(), product(roots, self.pairs), strict=True)
+        return [
+            Variable(
+                name, (root[m] * root[k]).sum(0), {}, "correlation", between=self._between(k, m)
+            )
+            for name, (root, (m, k)) in places
+        ]
+
+    def _between(self, one: int, other: int) -> tuple[str, ...]:
+        if not self.responses or self.responses[one] == self.responses[other]:
+            return ()
+        return self.responses[one], self.responses[other]
 
     def partials(self, reported: Draws) -> np.ndarray:
         """The inverse of `variables`."""

@@ -33,7 +33,8 @@ def shared_covariances(terms: Sequence[Linkable], book: PriorBook) -> dict[str, 
                 "Write the group alike in each."
             )
         blocks = {key: names for _, own, _ in members for key, names in own.members.items()}
-        shared = replace(members[0][1], members=blocks)
+        responses = tuple(name for _, own, _ in members for name in own.responses)
+        shared = replace(members[0][1], members=blocks, responses=responses)
         if len(shared.blocks) > MOST_BLOCKS:
             raise UserError(f"the terms with |{link_id}| may have {MOST_BLOCKS} columns in all.")
         found |= dict.fromkeys(blocks, shared.with_prior(book))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from stanmake.data.levels import natural_key
 from stanmake.data.read import read_table
+from stanmake.data.spellings import GAPS
 from stanmake.errors import UserError, require_file
 from stanmake.models.formula.matrices import positions_of
 
@@ -100,6 +101,8 @@ def _neighbours_in(cell: str, known: set[str]) -> list[str]:
     """A name may have spaces or commas of its own."""
     if cell in known:
         return [cell]
+    if cell in GAPS:
+        return []
     parts = [part.strip() for part in re.split("[;,|]", cell) if part.strip()]
     words = cell.split()
     are_names = all(word in known or word.isdigit() for word in words)

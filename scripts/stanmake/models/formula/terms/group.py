@@ -389,7 +389,11 @@ def _learn(syntax: GroupSyntax, key: str, context: Context) -> tuple[Group, Rows
     if syntax.matrix:
         root = covariance_root(matrix_file(syntax.matrix, context.matrices), levels, name)
     members = {key: _blocks(design, context.target)}
-    joint = Covariance(name, members, syntax.correlated, membership.stratum_names)
+    column, table = context.response.column, context.table
+    responses = (table.find(column) if table.has(column) else column,) * len(design.columns)
+    joint = Covariance(
+        name, members, syntax.correlated, membership.stratum_names, responses=responses
+    )
     term = Group(
         key=key,
         target=context.target,

@@ -132,12 +132,12 @@ def posterior(project, models, **settings):
 
 
 def narrowing(model, draws):
-    """The log Jacobian by which Stan scales coefficients with the residual sd."""
+    """The log Jacobian by which Stan scales coefficients with the residual sd, with no groups."""
     data = model.stan_data()
     if not data["residual"]:
         return 0
     info_ratio = (data["pilot_residual_sd"] / draws["sigma"]) ** 2
-    return -0.5 * np.log1p(np.outer(data["data_share"], info_ratio - 1)).sum(axis=0)
+    return -0.5 * np.log1p(np.outer(data["info"], info_ratio - 1)).sum(axis=0)
 
 
 def wait_for(condition, seconds=300):

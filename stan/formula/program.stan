@@ -3,13 +3,14 @@
    A term's file under terms/ has any of these macros, each of which is given the piece's tag:
    functions        definitions; it is given nothing, and stands once
    data             declarations of its inputs
+   weights          statements that fill its basis's weights in latent, before any coefficient
    transformed      statements that fill its part of latent from raw_latent, and add to log_volume
    model            statements that add to total, or declare an argument of the family
    shifts           a vector, which its rows' levels index and their slopes multiply
    likelihood       statements in place of the family's density, where it ties rows together
    after_responses  statements that follow all responses' likelihoods #}
 {% import "scalars.stan" as scalars %}
-{% import "terms/groups.stan" as groups %}
+{% import "stages.stan" as stages %}
 {% import "terms/coefficients.stan" as coefficients %}
 {% from "pieces.stan" import of_terms %}
 functions {
@@ -27,18 +28,17 @@ functions {
 data {
 {{ responses.data }}
 {{ scalars.data() }}
-{{ groups.data(related) }}
+{{ stages.data() }}
 {{ coefficients.data() }}
 {% if latent %}
 int L;  // the terms' further parameters
 {% endif %}
 {{ of_terms(terms, "data") }}
 }
-{% if responses.transformed_data | trim %}
 transformed data {
+{{ stages.transformed_data() }}
 {{ responses.transformed_data }}
 }
-{% endif %}
 parameters {
 vector[K] raw_coefficients;
 vector[S] raw_scalars;
@@ -54,11 +54,11 @@ transformed parameters {
 // docs/geometry.md derives them.
 real log_volume = 0;  // the Jacobians, and the group effects' own density
 {{ scalars.transformed() }}
-{{ groups.transformed(related) }}
-{{ coefficients.transformed() }}
 {% if latent %}
 vector[L] latent;
 {% endif %}
+{{ of_terms(terms, "weights") }}
+{{ stages.transformed(latent) }}
 {{ of_terms(terms, "transformed") }}
 }
 model {

@@ -1,27 +1,71 @@
-{# Single parameters of any term: sds, the family's constants and the like. #}
+{# Single parameters of any term, such as sds and the family's constants; and partial correlations. #}
 {% macro data() %}
-int S;
+int S, C;
 array[S] int scalar_prior_kind;
 array[S, 3] real scalar_prior_arguments;
 array[S] int scalar_bounds;  // how many it has: none, a lower one, or both
 vector[S] scalar_low, scalar_high;
-vector[S] scalar_centre, scalar_spread;
+vector[C] cor_shape;
+// In these the partial correlations follow the scalars.
+matrix[S + C, S + C] scalar_mixing;
+vector[S + C] scalar_centre, scalar_spread;
+int knot_count;
+array[knot_count] real warp_knots;
+array[S + C, knot_count] real scalar_bends;
+int pair_count;
+array[pair_count] int pair_intercept, pair_slope, pair_cor;
+array[pair_count] real pair_lever;
 int residual;  // which scalar is the residual sd, or 0
 real pilot_residual_sd;
 {% endmacro %}
 
 {% macro transformed() %}
 vector[S] scalars;
-for (s in 1:S) {
-  real free = scalar_centre[s] + scalar_spread[s] * raw_scalars[s];
-  if (scalar_bounds[s] == 0) {
-    scalars[s] = free;
-  } else if (scalar_bounds[s] == 1) {
-    scalars[s] = scalar_low[s] + exp(free);
-    log_volume += free;
-  } else {
-    scalars[s] = scalar_low[s] + (scalar_high[s] - scalar_low[s]) * inv_logit(free);
-    log_volume += free - 2 * log1p_exp(free);
+vector[C] partial_cor;
+{
+  vector[S + C] free = append_row(raw_scalars, raw_cor);
+  if (S + C) free = scalar_mixing * free;
+  // Each is warped, so that a skewed posterior comes from a normal one.
+  for (s in 1:(S + C)) {
+    real mixed = free[s];
+    free[s] = scalar_centre[s] + scalar_spread[s] * mixed;
+    if (scalar_bends[s, 1] != 0) {
+      real slope = scalar_spread[s];
+      for (k in 1:knot_count) {
+        real beyond = 2 * (mixed - warp_knots[k]);
+        free[s] += 0.5 * scalar_bends[s, k] * log1p_exp(beyond);
+        slope += scalar_bends[s, k] * inv_logit(beyond);
+      }
+      log_volume += log(slope);
+    }
+  }
+  // The sds of an intercept and a slope come from the sd at the column's mean, and their balance.
+  for (p in 1:pair_count) {
+    real angle = 0;
+    if (pair_cor[p]) angle = (pair_lever[p] > 0 ? 2 : -2) * free[pair_cor[p]];
+    real closeness = sqrt(inv_logit(angle));
+    real half_gap = asinh(closeness * sinh(free[pair_slope[p]]));
+    real log_length = log(2 * closeness * cosh(free[pair_slope[p]]));
+    real middle = free[pair_intercept[p]] - log_length;
+    free[pair_intercept[p]] = middle + half_gap;
+    free[pair_slope[p]] = middle - half_gap - log(abs(pair_lever[p]));
+    log_volume += log_length - log(cosh(half_gap));
+  }
+  for (s in 1:S) {
+    if (scalar_bounds[s] == 0) {
+      scalars[s] = free[s];
+    } else if (scalar_bounds[s] == 1) {
+      scalars[s] = scalar_low[s] + exp(free[s]);
+      log_volume += free[s];
+    } else {
+      scalars[s] = scalar_low[s] + (scalar_high[s] - scalar_low[s]) * inv_logit(free[s]);
+      log_volume += free[s] - 2 * log1p_exp(free[s]);
+    }
+  }
+  for (c in 1:C) {
+    partial_cor[c] = tanh(free[S + c]);
+    // Under LKJ, partial correlations are independent and beta-distributed.
+    log_volume -= 2 * cor_shape[c] * log(cosh(free[S + c]));
   }
 }
 // The data say more about every location when the residual sd is smaller than the pilot's.

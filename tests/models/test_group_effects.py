@@ -86,7 +86,7 @@ def test_the_other_parameterisation_has_the_same_posterior(project):
         fit = sampling.fit(
             dataclasses.replace(first_tuning(plan.settings.sampler), other_form=True, draws=3000)
         )
-    assert not plan.model.stan_data(other_form=True)["info"].any()
+    assert not plan.model.stan_data(other_form=True)["info"][:4].any()
     assert_agrees(
         plan.model.parameters(fit.draws), exact(lambda p: p["sd_h"] ** 2 * SAME_H, ["sd_h"])
     )

@@ -131,7 +131,7 @@ def test_stanc_takes_every_link_and_modelled_parameter(family, tmp_path):
         shifting = (StanPiece("uncertain", "mu"),)
         terms = threaded.terms + measured + shifting
         wanted.append(replace(threaded, terms=terms, shifting=shifting))
-    for text in {assemble((one,), None, 2 * one.threaded, one.threaded).text for one in wanted}:
+    for text in {assemble((one,), None, one.threaded).text for one in wanted}:
         (tmp_path / "m.stan").write_text(text)
         done = subprocess.run(
             [toolchain().stanc, "--info", "m.stan"], cwd=tmp_path, capture_output=True, text=True
@@ -180,7 +180,7 @@ def as_vector(value):
 def calls_and_answers(family, link, options, suffix):
     """A program's likelihood functions, a call of each for row i, and their inputs and answers."""
     one = pieces(family, link, **options)
-    text = assemble((one,), None, 0, False).text
+    text = assemble((one,), None, False).text
     helpers = re.findall(HELPER, text, re.M | re.S)
     own = re.findall(r"^real (?:family_|log_below|log_above|log_between).*?^}", text, re.M | re.S)
     pattern = r"\b(family(?:_glm)?|log_below|log_above|log_between)(?=_lp[dm]f\(|\()"

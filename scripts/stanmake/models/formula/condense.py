@@ -33,8 +33,9 @@ class Condensing:
 
 
 def first_condensing(structure: Structure, table_rows: TableRows, fitted: np.ndarray) -> Condensing:
-    own, link = structure.family.name, structure.mean.link
-    is_plain = len(structure.predictors) == 1 and structure.response.additions.keys() <= {"trials"}
+    own, link = structure.family.name, structure.link
+    is_plain = structure.is_linear and len(structure.predictors) == 1 and not structure.tie
+    is_plain = is_plain and structure.response.additions.keys() <= {"trials"}
     family = {"lognormal": "gaussian", "bernoulli": "binomial"}.get(own, own) if is_plain else own
     is_least_squares = is_plain and (family, link) == ("gaussian", "identity")
     helps = is_least_squares or (

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stanmake.models.base import StanData
 from stanmake.models.formula import correlations
 from stanmake.models.formula.parameters import Layout
 from stanmake.models.formula.terms.group import Group
@@ -54,20 +53,3 @@ def effect_blocks(groups: Sequence[Group], layout: Layout) -> list[EffectBlock]:
                 related.append(block.number)
                 blocks.append(block)
     return blocks
-
-
-def shared_data(groups: Sequence[Group], layout: Layout) -> StanData:
-    """The inputs of groups.stan that need no pilot fit."""
-    blocks = effect_blocks(groups, layout)
-    return {
-        "B": len(blocks),
-        "R": layout.sizes["effects"],
-        "C": layout.sizes["partial_cor"],
-        "cor_shape": [shape for term in groups for shape in term.cor_shapes()],
-        "cor_block": [number + 1 for block in blocks for number in block.earlier],
-        "cor_index": [index + 1 for block in blocks for index in block.cors],
-        "block_start": [block.span.start + 1 for block in blocks],
-        "block_size": [block.size for block in blocks],
-        "block_sd": [block.scalar + 1 for block in blocks],
-        "block_earlier": [len(block.earlier) for block in blocks],
-    }

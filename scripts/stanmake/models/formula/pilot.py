@@ -1,255 +1,218 @@
-"""A rough penalised fit. It only tunes the sampler, so an error here costs time alone."""
+"""A rough fit of the whole model. It only tunes the sampler, so an error here costs time alone."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy import linalg, sparse
-from scipy.sparse.linalg import LinearOperator, cg
 
+from stanmake.models.formula import cells
 from stanmake.models.formula.families.base import Family
-from stanmake.models.formula.likelihood import log_likelihood
-from stanmake.models.formula.parameters import Layout
-from stanmake.models.formula.response import Rows
-from stanmake.models.formula.stan_rows import StanRows
-from stanmake.models.formula.structure import Predictor, Structure
-from stanmake.models.formula.terms.group import Group
+from stanmake.models.formula.joint import Joint
+from stanmake.models.formula.marginal import Marginal
+from stanmake.models.formula.parameters import Parts
+from stanmake.models.formula.penalised_fit import PenalisedFit
+from stanmake.models.formula.pilot_rows import PilotRows
+from stanmake.models.formula.scale_map import Pair, ScaleMap
+from stanmake.models.formula.stages import Elimination
+from stanmake.models.formula.stan_rows import StanRows, shift_matrix, shift_starts
+from stanmake.models.formula.starts import start_curves
+from stanmake.models.formula.structure import Structure
+from stanmake.models.formula.terms.base import Term
+from stanmake.models.formula.tunable import Penalised, Seen, Tunable, Tuned
+from stanmake.models.formula.unknowns import Unknowns
 
-MOST_ROUNDS = 40
-ENOUGH_GAIN = 0.05
-STENCIL = np.array([-1.0, 0.0, 1.0])
-
-
-@dataclass
-class Block:
-    """One column of a group term. Related levels get a basis in which they are independent."""
-
-    term: Group
-    column: int
-    # Its place among the model's blocks, among the effects, and that of its sd among the scalars.
-    number: int
-    span: slice
-    scalar: int
-    levels: np.ndarray
-    slopes: np.ndarray
-    basis: np.ndarray | None
-    sd: float
-
-    def total(self, by_row: np.ndarray) -> np.ndarray:
-        return np.bincount(self.levels, by_row, len(self.term.levels))
-
-    def info(self, weights: np.ndarray) -> np.ndarray:
-        info = self.total(weights * self.slopes**2)
-        return info if self.basis is None else info @ self.basis**2
-
-
-def _blocks(predictor: Predictor, rows: Rows, layout: Layout, first: int) -> list[Block]:
-    levels, slopes = rows[f"level_{predictor.target}"].T, rows[f"slope_{predictor.target}"].T
-    blocks: list[Block] = []
-    for term in predictor.groups:
-        basis, count = None, len(term.levels)
-        for column, sd in enumerate(term.scalars):
-            slot, start = len(blocks), layout.start(term.key, "effects") + column * count
-            own = levels[slot] - start
-            if term.root is not None and basis is None:
-                counts = np.bincount(own, minlength=count)
-                basis = term.root @ np.linalg.eigh(term.root.T * counts @ term.root)[1]
-            place = (
-                first + slot,
-                slice(start, start + count),
-                layout.start(term.key, "scalars") + column,
-            )
-            blocks.append(Block(term, column, *place, own, slopes[slot], basis, 0.5 * sd.start))
-    return blocks
-
-
-class PredictorFit:
-    """One linear predictor's share of the pilot. Terms other than these are taken as zero."""
-
-    def __init__(self, predictor: Predictor, rows: Rows, layout: Layout, first_block: int) -> None:
-        self.target, self.fixed = predictor.target, predictor.coefficients
-        self.x, self.offset = rows[f"x_{self.target}"], rows[f"offsets_{self.target}"]
-        self.blocks = _blocks(predictor, rows, layout, first_block)
-        count, width = len(self.x), len(self.blocks)
-        levels, slopes = (rows[f"{name}_{self.target}"][:, :width] for name in ("level", "slope"))
-        self.z = sparse.csr_array(
-            (slopes.ravel(), levels.ravel(), np.arange(count + 1) * width),
-            (count, layout.sizes["effects"]),
-        )
-        self.z_transposed = self.z.T
-        self.coefficients = np.array([c.start for c in self.fixed.coefficients], dtype=float)
-        self.effects = np.zeros(layout.sizes["effects"])
-        self.eta = self.x @ self.coefficients + self.offset
-        self.probe = 0.02 * self.fixed.unit
-
-    def lifted(self, effects: np.ndarray, backwards: bool = False) -> np.ndarray:
-        """From the blocks' own bases to levels, or the transpose of that."""
-        effects = effects.copy()
-        for block in self.blocks:
-            if block.basis is not None:
-                effects[block.span] = (block.basis.T if backwards else block.basis) @ effects[
-                    block.span
-                ]
-        return effects
-
-    def weigh(self, weights: np.ndarray) -> None:
-        """Take the likelihood as quadratic, with these curvatures in the linear predictor."""
-        self.weights = weights
-        pairs = zip(self.fixed.coefficients, self.coefficients, strict=True)
-        normals = [coefficient.prior.as_normal(value) for coefficient, value in pairs]
-        self.prior_mean, self.prior_precision = np.reshape(normals, (-1, 2)).T
-        # The least of ridges keeps a coefficient that nothing determines finite.
-        ridge = self.prior_precision + 1e-20 * (self.x**2).sum(axis=0) / self.probe**2 + 1e-300
-        stacked = np.vstack([self.x * np.sqrt(weights)[:, None], np.diag(np.sqrt(ridge))])
-        self.rotation = linalg.solve_triangular(np.linalg.qr(stacked, mode="r"), np.eye(len(ridge)))
-        self.info, self.penalty = np.zeros((2, len(self.effects)))
-        for block in self.blocks:
-            self.info[block.span], self.penalty[block.span] = block.info(weights), block.sd**-2
-        self.variance = 1 / np.where(self.penalty > 0, self.info + self.penalty, 1)
-
-    def newton_step(self, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count, scale = len(self.coefficients), np.sqrt(self.variance)
-
-        def unpacked(vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return self.rotation @ vector[:count], scale * vector[count:]
-
-        def packed(by_row: np.ndarray, fixed: np.ndarray, effects: np.ndarray) -> np.ndarray:
-            fixed = by_row @ self.x + self.prior_precision * fixed
-            effects = self.lifted(self.z_transposed @ by_row, True) + self.penalty * effects
-            return np.concatenate([fixed @ self.rotation, scale * effects])
-
-        def curvature(vector: np.ndarray) -> np.ndarray:
-            step = unpacked(vector)
-            return packed(self.weights * self.shift(*step), *step)
-
-        slope = packed(gradient, self.prior_mean - self.coefficients, -self.effects)
-        if not len(slope):
-            return unpacked(slope)
-        operator = LinearOperator((len(slope), len(slope)), curvature, dtype=float)
-        return unpacked(cg(operator, slope, rtol=1e-3, atol=0.01, maxiter=60)[0])
-
-    def shift(self, coefficients: np.ndarray, effects: np.ndarray) -> np.ndarray:
-        return self.x @ coefficients + self.z @ self.lifted(effects)
-
-    def log_prior(self, coefficients: np.ndarray, effects: np.ndarray) -> float:
-        fixed = self.prior_precision @ (coefficients - self.prior_mean) ** 2
-        return -0.5 * (fixed + self.penalty @ effects**2)
-
-    def freedom(self, block: Block) -> float:
-        """How many of a block's effects the data decide."""
-        return float(self.info[block.span] @ self.variance[block.span])
-
-    def update_sds(self) -> float:
-        """Returns the largest change, in standard errors."""
-        change = 0.0
-        for block in self.blocks:
-            floor = 1 / max(
-                self.info[block.span].mean(), block.term.scalars[block.column].start ** -2
-            )
-            squares = self.effects[block.span] @ self.effects[block.span]
-            sd = np.sqrt((squares + floor) / (self.freedom(block) + 0.5))
-            change = max(change, abs(np.log(sd / block.sd)) * np.sqrt(self.freedom(block) + 0.5))
-            block.sd = sd
-        return change
-
-    def uncertainty(self) -> np.ndarray:
-        """The linear predictor's sd in each row, from its group effects."""
-        total = np.zeros(len(self.eta))
-        for block in self.blocks:
-            variance = self.variance[block.span]
-            variance = variance if block.basis is None else block.basis**2 @ variance
-            total += variance[block.levels] * block.slopes**2
-        return np.sqrt(total)
+WIDEST_START = 0.7
+ROUNDS_WITH_BUNDLES = 2
+ROUNDS_WITH_TUNABLES = 4
+# Importance sampling learns little of more scalars than this.
+MOST_MAPPED = 30
+# A round of it works out about this many values of the unknowns.
+VALUES_A_ROUND = 400_000
+# A slope's sd is paired with the intercept's if its column's mean is this many sds from zero.
+FAR_FROM_ZERO = 0.7
 
 
 class Pilot:
-    """Newton steps for each linear predictor in turn, and for each constant of the family."""
+    """Rounds of a penalised fit, the stages that it suggests, and the scales that those imply."""
 
-    def __init__(self, structure: Structure, family: Family, rows: StanRows) -> None:
-        self.structure, self.family = structure, family
-        self.rows, self.condensed = rows.arrays, rows.condensed
-        layout = structure.layout
-        self.fits: list[PredictorFit] = []
-        for predictor in structure.predictors:
-            first_block = sum(len(fit.blocks) for fit in self.fits)
-            self.fits.append(PredictorFit(predictor, self.rows, layout, first_block))
-        self.scalars = structure.scalars
-        self.free = np.array([scalar.free(scalar.start) for scalar in self.scalars], dtype=float)
-        self.curvature = np.array([scalar.spread for scalar in self.scalars]) ** -2.0
-        # The scalar that alone sets how much every row says, if there is one.
-        has_residual = "sigma" in layout.spans and len(self.fits) == 1 and "se" not in self.rows
-        self.residual = layout.start("sigma", "scalars") if has_residual else None
-        parts = layout.split({"scalars": self.free[:, None]})
-        tuned = [
-            layout.start(term.key, "scalars") + k
-            for term in structure.terms
-            if term.arguments(parts[term.key])
-            for k in range(len(term.scalars))
+    def __init__(
+        self,
+        joint: Joint,
+        responses: Sequence[tuple[Structure, Family, StanRows]],
+        non_centred: bool = False,
+    ) -> None:
+        self.joint, self.non_centred = joint, non_centred
+        self.unknowns = Unknowns(joint, [(structure, rows) for structure, _, rows in responses])
+        self.responses = [PilotRows(*response, self.unknowns) for response in responses]
+        self.fit = PenalisedFit(joint, self.unknowns, self.responses)
+        self.residual = _residual(joint, self.responses)
+        self.cor_shapes = np.array([shape for term in joint.groups for shape in term.cor_shapes()])
+        # What each Tunable last answered, by its key; and the scalars that are no longer refitted.
+        self.tuned: dict[str, Tuned] = {}
+        self.held: set[int] = set()
+        self.mapped: ScaleMap | None = None
+        self.moved: list[int] = []
+        self._tunables = [
+            (response, number, term)
+            for response in self.responses
+            for number, predictor in enumerate(response.structure.predictors)
+            for term in predictor.terms
+            if isinstance(term, Tunable)
         ]
+        # The weights that their own terms make.
+        self._own_weights = {
+            term.key: self.unknowns.spans[term.key]
+            for _, _, term in self._tunables
+            if term.has_basis and not isinstance(term, Penalised)
+        }
         with np.errstate(all="ignore"):
-            for _ in range(MOST_ROUNDS):
-                gains = [self._improve(fit) for fit in self.fits]
-                if max([*gains, *map(self._improve_scalar, tuned)]) < ENOUGH_GAIN:
-                    break
-            for fit in self.fits:
-                self._gradient(fit)
+            self._run()
 
-    def _log_lik(self, free: np.ndarray, **changed: np.ndarray) -> np.ndarray:
-        etas = {fit.target: fit.eta[:, None] for fit in self.fits} | changed
-        etas = dict(zip(etas, np.broadcast_arrays(*etas.values()), strict=True))
-        pairs = zip(self.scalars, free, strict=True)
-        scalars = np.reshape([scalar.bounded(value) for scalar, value in pairs], (-1, 1))
-        parts = self.structure.layout.split({"scalars": scalars})
-        values = self.structure.values_from(self.rows, etas, parts)
-        return log_likelihood(self.family, self.rows, values)
+    def _run(self) -> None:
+        self._start_own_weights()
+        start_curves(self.fit)
+        rounds = ROUNDS_WITH_BUNDLES if self.unknowns.bundles else 1
+        for left in reversed(range(ROUNDS_WITH_TUNABLES if self._tunables else rounds)):
+            self.fit.converge(self.held)
+            self.near = self.fit.expand()
+            # Stan's `info_ratio` is 1 at this, and the stages hold for it.
+            self.residual_sd = 1.0
+            if (index := self.residual) is not None:
+                self.residual_sd = self.fit.scalars[index].bounded(self.fit.free[index])
+            elimination = Elimination(self.unknowns, self.near, self.non_centred)
+            self.stages = elimination.stages
+            answers = [self._ask(elimination, *tunable) for tunable in self._tunables]
+            if self.unknowns.bundles and not self.non_centred and left < ROUNDS_WITH_BUNDLES:
+                self._map_scales()
+            for tunable, tuned in zip(self._tunables, answers, strict=True):
+                self._heed(*tunable, tuned)
 
-    def _gradient(self, fit: PredictorFit) -> tuple[np.ndarray, float]:
-        probes = {fit.target: fit.eta[:, None] + fit.probe * STENCIL}
-        below, here, above = self._log_lik(self.free, **probes).T
-        weights = _finite((2 * here - below - above) / fit.probe**2).clip(0)
-        gradient = _finite((above - below) / (2 * fit.probe))
-        fit.weigh(weights)
-        fit.probe = 0.02 * min(fit.fixed.unit, (weights.mean() + 1e-300) ** -0.5)
-        return gradient, float(_finite(here, -1e30).sum())
+    @property
+    def scale_map(self) -> ScaleMap:
+        plain = ScaleMap.around(self.fit.free, self._spreads(), ())
+        if self.mapped is None:
+            return plain
+        for name in ("centre", "spread", "bends"):
+            getattr(plain, name)[self.moved] = getattr(self.mapped, name)[self.moved]
+        return replace(plain, mixing=self.mapped.mixing, pairs=self.mapped.pairs)
 
-    def _improve(self, fit: PredictorFit) -> float:
-        gradient, before = self._gradient(fit)
-        before += fit.log_prior(fit.coefficients, fit.effects)
-        fixed, effects = fit.newton_step(gradient)
-        shift = fit.shift(fixed, effects)
-        for length in 0.5 ** np.arange(20):
-            eta = fit.eta + length * shift
-            moved = fit.coefficients + length * fixed, fit.effects + length * effects
-            log_lik = self._log_lik(self.free, **{fit.target: eta[:, None]})
-            gain = _finite(log_lik, -1e30).sum() + fit.log_prior(*moved) - before
-            if gain > -1e-6:
-                fit.eta, (fit.coefficients, fit.effects) = eta, moved
-                return max(gain, fit.update_sds() ** 2)
-        return 0.0
+    def residuals(self, number: int) -> np.ndarray:
+        """Of a response whose link is the identity."""
+        response = self.responses[number]
+        return response.rows["y"] - response.mean_eta(response.etas(self.fit.values))[:, 0]
 
-    def _improve_scalar(self, index: int) -> float:
-        # Averaging over the effects' uncertainty keeps a residual sd from collapsing.
-        mean = self.fits[0]
-        etas = mean.eta[:, None] + np.outer(mean.uncertainty(), [-1, 1] if mean.blocks else [0])
-        scalar = self.scalars[index]
-        start = scalar.free(scalar.start)
+    def _spreads(self) -> np.ndarray:
+        spread = self.fit.spread.copy()
+        for index in self.fit.constants:
+            if np.isfinite(self.fit.scalars[index].bounds[0]):
+                spread[index] = min(spread[index], WIDEST_START)
+        return spread
 
-        def objective(step: float) -> float:
-            free = self.free.copy()
-            free[index] += step
-            total = _finite(self._log_lik(free, mu=etas), -1e30).mean(axis=1).sum()
-            if index == self.residual and self.condensed:
-                total -= self.condensed * np.log(scalar.bounded(free[index]))
-            return total - 0.125 * (free[index] - start) ** 2
+    def _map_scales(self) -> None:
+        marginal = Marginal(self.fit, self.near, self.stages, self.residual, self.cor_shapes)
+        if not 0 < len(moved := marginal.moved) <= MOST_MAPPED:
+            return
+        start = self.scale_map
+        if self.mapped is None:
+            start = ScaleMap.around(self.fit.free, self._spreads(), self._pairs())
+        count = min(max(VALUES_A_ROUND // self.unknowns.count, 40 * len(moved)), 300 * len(moved))
+        self.mapped, self.moved = start.fitted(marginal.log_density, moved, count), moved
+        self.fit.free[moved] = self.mapped.middle[moved]
+        self.held |= set(moved)
 
-        below, here, above = map(objective, 0.02 * STENCIL)
-        self.curvature[index] = max((2 * here - below - above) / 0.02**2, 0.25)
-        step = np.clip((above - below) / 0.04 / self.curvature[index], -2, 2)
-        for length in 0.5 ** np.arange(6):
-            if (gain := objective(length * step) - here) > 0:
-                self.free[index] += length * step
-                return gain
-        return 0.0
+    def _pairs(self) -> tuple[Pair, ...]:
+        """In each bundle, the first column and the one that it most resembles."""
+        pairs, scalars = [], self.fit.scalars
+        for bundle in self.unknowns.bundles:
+            info = cells.on_diagonal(self.near.info, bundle.places).sum(axis=2)
+            explained = info[0, 1:] ** 2 * cells.reciprocal(info[0, 0] * np.diag(info)[1:])
+            if not (explained > FAR_FROM_ZERO**2 / (1 + FAR_FROM_ZERO**2)).any():
+                continue
+            column = 1 + int(explained.argmax())
+            sds = bundle.sds[0], bundle.sds[column]
+            if all(scalars[sd].bounds == (0, np.inf) for sd in sds):
+                # A column's first partial correlation is its plain one with the first column.
+                own = column * (column - 1) // 2
+                cor = len(scalars) + bundle.cors[own] if bundle.cors else None
+                pairs.append(Pair(*sds, cor, info[0, column] / info[0, 0]))
+        return tuple(pairs)
+
+    def _start_own_weights(self) -> None:
+        for response, number, term in self._tunables:
+            if span := self._own_weights.get(term.key):
+                linear = response.linears[number]
+                basis = linear.x[:, (linear.places >= span.start) & (linear.places < span.stop)]
+                unit = response.structure.predictors[number].coefficients.unit
+                self.fit.other_precision[span] = ((basis**2).sum() + 1) / (len(basis) + 1) / unit**2
+
+    def _estimates(self) -> Parts:
+        layout, values = self.joint.layout, self.fit.values
+        latent = np.zeros(layout.sizes["latent"])
+        latent[self.unknowns.in_latent] = values[self.unknowns.coefficients.stop :]
+        scalars, partial_cor = self.fit.bounded(self.fit.free[:, None])
+        draws = {"scalars": scalars, "partial_cor": partial_cor, "latent": latent[:, None]}
+        draws["coefficients"] = self.fit.coefficients[:, None]
+        return layout.split(draws | {"effects": values[self.unknowns.effects, None]})
+
+    def _ask(self, elimination: Elimination, response: PilotRows, number: int, term: Term) -> Tuned:
+        assert isinstance(term, Tunable)
+        parts, etas = self._estimates(), response.etas(self.fit.values)
+        here = response.curvature(etas, parts)
+        true = PilotRows(response.structure, response.family, response.stan_rows, self.unknowns)
+        true_etas = true.etas(self.fit.values)
+
+        def derivatives(eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            found = true.curvature(
+                [*true_etas[:number], eta[:, None], *true_etas[number + 1 :]], parts
+            )
+            return found.gradients[number], found.weights[number, number]
+
+        info, score = np.zeros((0, 0)), np.zeros(0)
+        if span := self._own_weights.get(term.key):
+            others = [other for other in self._own_weights.values() if other != span]
+            info, score = elimination.marginal(span, others)
+        rows, target = response.stan_rows.arrays, response.targets[number]
+        first_shift = shift_starts(response.structure)[0].get(term.key, 0)
+        seen = Seen(
+            layout=self.joint.layout,
+            parts=parts,
+            rows=rows,
+            target=target,
+            shifts=shift_matrix(rows, target, first_shift, term.shift_count),
+            eta=etas[number][:, 0],
+            gradient=here.gradients[number],
+            weights=here.weights[number, number],
+            derivatives=derivatives,
+            info=info,
+            score=score,
+            before=self.tuned.get(term.key),
+            non_centred=self.non_centred,
+        )
+        return term.tune(seen)
+
+    def _heed(self, response: PilotRows, number: int, term: Term, tuned: Tuned) -> None:
+        fit, layout = self.fit, self.joint.layout
+        self.tuned[term.key], scalars = tuned, layout.spans[term.key]["scalars"]
+        if tuned.centre is not None:
+            fit.free[scalars] = tuned.centre
+            self.held |= set(range(scalars.start, scalars.stop))
+        if tuned.spread is not None:
+            fit.spread[scalars] = tuned.spread
+        if tuned.weight_sds is not None:
+            fit.other_precision[self._own_weights[term.key]] = tuned.weight_sds.clip(1e-100) ** -2.0
+        if tuned.rows:
+            response.take(response.rows | tuned.rows)
+        if tuned.working:
+            response.working, self.residual = (number, *tuned.working), None
+            for constant in response.structure.terms:
+                own = layout.spans[constant.key]["scalars"]
+                self.held |= fit.constants & set(range(own.start, own.stop))
 
 
-def _finite(values: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
-    return np.where(np.isfinite(values), values, otherwise)
+def _residual(joint: Joint, responses: list[PilotRows]) -> int | None:
+    """The scalar that alone sets how much every row says, if there is one."""
+    first = responses[0]
+    is_alone = len(responses) == 1 and first.structure.means == list(first.structure.predictors)
+    if is_alone and "sigma" in joint.layout.spans and "se" not in first.rows:
+        return joint.layout.start("sigma", "scalars")
+    return None

@@ -7,7 +7,6 @@ import numpy as np
 
 from stanmake.data.levels import combine
 from stanmake.models.base import StanData
-from stanmake.models.formula.effect_blocks import shared_data
 from stanmake.models.formula.families import find_family
 from stanmake.models.formula.geometry import geometry
 from stanmake.models.formula.joint import Joint, stan_suffix
@@ -17,6 +16,7 @@ from stanmake.models.formula.response import Rows, take
 from stanmake.models.formula.stan_program import Pieces
 from stanmake.models.formula.stan_rows import StanRows, own_arrays, shift_starts, sides
 from stanmake.models.formula.structure import Structure
+from stanmake.models.formula.terms.base import Term
 
 ROWS_A_TASK = 4096
 MOST_SHARED_WEIGHTS = 100
@@ -33,16 +33,21 @@ class Sampled(NamedTuple):
 
 def stan_data(joint: Joint, responses: Sequence[Sampled], non_centred: bool) -> StanData:
     fits = [(own.structure, find_family(own.pieces.family), own.rows) for own in responses]
-    pilot = Pilot(*fits[0])
+    pilot = Pilot(joint, fits, non_centred)
     data = _parameter_data(joint)
     for number, response in enumerate(responses):
         data |= _response_data(response, stan_suffix(number), joint.layout)
     if joint.rescor:
-        rows = [own.rows.arrays for own in responses if own.pieces.correlated]
-        residuals = [own["y"] - own["y"].mean() for own in rows]
+        numbers = [number for number, own in enumerate(responses) if own.pieces.correlated]
+        rows = [responses[number].rows.arrays for number in numbers]
+        residuals = list(map(pilot.residuals, numbers))
         data |= joint.rescor.stan_data(joint.layout)
         data |= joint.rescor.pattern_data([own["position"] for own in rows], residuals)
-    return data | geometry(pilot, non_centred)
+    for number, response in enumerate(responses):
+        for term in response.structure.terms:
+            if term.key in pilot.tuned:
+                data |= _tagged(term, pilot.tuned[term.key].data, stan_suffix(number))
+    return data | geometry(pilot)
 
 
 def _response_data(response: Sampled, suffix: str, layout: Layout) -> StanData:
@@ -61,12 +66,17 @@ def _response_data(response: Sampled, suffix: str, layout: Layout) -> StanData:
     for name in ("cut_low", "cut_high", "censor_low", "censor_high") if pieces.limited else ():
         data[name] = _finite(rows.get(name, np.zeros(len(sampled)))).astype(kind)
     data |= _predictor_data(structure, rows)
-    shared: StanData = {}
+    data = {name + suffix: value for name, value in data.items()}
     for term in structure.terms:
-        is_shared = (piece := term.stan_piece()) is not None and piece.is_shared
         own = term.stan_data(layout) | term.row_data(own_arrays(rows, term.key))
-        (shared if is_shared else data).update(own)
-    return shared | {name + suffix: value for name, value in data.items()}
+        data |= _tagged(term, own, suffix)
+    return data
+
+
+def _tagged(term: Term, data: StanData, suffix: str) -> StanData:
+    if (piece := term.stan_piece()) and piece.is_shared:
+        return data
+    return {name + suffix: value for name, value in data.items()}
 
 
 def _finite(ends: np.ndarray) -> np.ndarray:
@@ -78,8 +88,7 @@ def _parameter_data(joint: Joint) -> StanData:
     sizes = joint.layout.sizes
     data: StanData = {"K": sizes["coefficients"], "S": sizes["scalars"], "L": sizes["latent"]}
     data |= _priors_and_bounds("coefficient", joint.coefficients)
-    data |= _priors_and_bounds("scalar", joint.scalars)
-    return data | shared_data(joint.groups, joint.layout)
+    return data | _priors_and_bounds("scalar", joint.scalars)
 
 
 def _priors_and_bounds(name: str, parameters: Sequence[Coefficient | Scalar]) -> StanData:
@@ -103,8 +112,13 @@ def _predictor_data(structure: Structure, rows: Rows) -> StanData:
             slopes = np.ones((1, len(rows["y"])))
             levels = np.full(slopes.shape, structure.layout.sizes["effects"])
         has_offsets = bool(rows[f"offsets_{name}"].any())
-        spans = (structure.layout.spans[t.key]["latent"] for t in predictor.terms if t.has_basis)
-        if weights := [place + 1 for span in spans for place in range(span.start, span.stop)]:
+        weights = [
+            structure.layout.start(term.key, "latent") + k + 1
+            for term in predictor.terms
+            if term.has_basis
+            for k in range(term.basis_size)
+        ]
+        if weights:
             data |= {f"W_{name}": len(weights), f"basis_{name}": weights}
         data |= {
             f"K_{name}": len(fixed.coefficients) + len(weights),

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import jinja2
+import numpy as np
 
 from stanmake import locations
 from stanmake.models.base import Program
@@ -74,7 +75,7 @@ def choose_pieces(structure: Structure, condensing: Condensing, correlated: bool
         link=structure.link,
         discrete=structure.family.support.discrete,
         has_parts=getattr(structure.family, "has_parts", False),
-        predictors=tuple(_predictor_piece(p, structure.is_linear) for p in structure.predictors),
+        predictors=tuple(_predictor_piece(p, structure) for p in structure.predictors),
         nonlinear=nonlinear.in_stan() if nonlinear else "",
         given=tuple(nonlinear.given_names if nonlinear else ()),
         terms=_pieces_of(structure.terms),
@@ -94,8 +95,12 @@ def _pieces_of(terms: Sequence[Term]) -> tuple[StanPiece, ...]:
     return tuple(piece for term in terms if (piece := term.stan_piece()))
 
 
-def _predictor_piece(predictor: Predictor, is_linear: bool) -> PredictorPiece:
-    is_plain = not is_linear and len(predictor.terms) == 1
+def _predictor_piece(predictor: Predictor, structure: Structure) -> PredictorPiece:
+    is_plain = not structure.is_linear and len(predictor.terms) == 1
+    if is_plain and predictor.is_of_mean and not structure.nonlinear:
+        # Plain levels share one design, which a prior given for only some of them would alter.
+        first = structure.means[0].coefficients.to_reported
+        is_plain = np.array_equal(predictor.coefficients.to_reported, first)
     columns = predictor.coefficients.design.columns
     return PredictorPiece(
         predictor.target,
@@ -122,16 +127,12 @@ def program_of(joint: Joint, responses: Sequence[Pieces]) -> Program:
     return assemble(
         tuple(responses),
         rescor=joint.rescor and joint.rescor.stan_piece(),
-        related=sum(term.root is not None for term in joint.groups),
         latent=joint.layout.sizes["latent"] > 0,
     )
 
 
 @cache
-def assemble(
-    responses: tuple[Pieces, ...], rescor: StanPiece | None, related: int, latent: bool
-) -> Program:
-    """`related` is the number of group terms whose levels are related."""
+def assemble(responses: tuple[Pieces, ...], rescor: StanPiece | None, latent: bool) -> Program:
     own = [_with_suffix(pieces, stan_suffix(number)) for number, pieces in enumerate(responses)]
     terms = [*(piece for names in own for piece in names["terms"]), *([rescor] if rescor else [])]
 
@@ -147,7 +148,6 @@ def assemble(
             helpers=_definitions(rendered("helpers")),
             terms=sorted(dict.fromkeys(terms), key=lambda piece: not piece.is_shared),
             rescor=rescor,
-            related=related,
             latent=latent,
         )
     )

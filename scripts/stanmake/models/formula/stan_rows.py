@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from stanmake.models.formula.response import Rows, take
 from stanmake.models.formula.structure import Structure, TableRows
@@ -45,6 +46,13 @@ def shift_starts(structure: Structure) -> tuple[dict[str, int], int]:
         starts[term.key] = count
         count += term.shift_count
     return starts, count
+
+
+def shift_matrix(rows: Rows, target: str, start: int, count: int) -> sparse.csr_array:
+    """What a predictor takes of a stretch of Stan's `shifts`, as rows by shifts."""
+    levels, slopes = rows[f"level_{target}"] - start, rows[f"slope_{target}"]
+    row, slot = np.nonzero((levels >= 0) & (levels < count))
+    return sparse.csr_array((slopes[row, slot], (row, levels[row, slot])), (len(levels), count))
 
 
 def merged(structure: Structure, table_rows: TableRows, chosen: np.ndarray) -> Rows:

@@ -1,9 +1,11 @@
 """What a term may offer the pilot fit, and what it is shown in return. Both are optional."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 import numpy as np
+from scipy import sparse
 
 from stanmake.models.base import StanData
 from stanmake.models.formula.parameters import Layout, Parts
@@ -18,7 +20,10 @@ class Penalised(Protocol):
     """
 
     def penalties(self) -> list[tuple[int, int]]:
-        """For each run of its weights in turn: which of its scalars is their sd, and how many."""
+        """For each run of its weights in turn: which of its scalars is their sd, and how many.
+
+        The scalar -1 stands for an sd of 1.
+        """
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,9 @@ class Tuned:
     weight_sds: np.ndarray | None = None
     # Arrays that the next round takes in place of the response's own, such as offsets_mu.
     rows: Rows = field(default_factory=dict)
+    # Values z and weights w by row. The next round takes its response's log-likelihood to be
+    # -w (z - eta)² / 2 in its predictor, and leaves the family's constants as they are.
+    working: tuple[np.ndarray, np.ndarray] | None = None
 
 
 @dataclass(frozen=True)
@@ -46,11 +54,15 @@ class Seen:
     # Its response's rows as Stan has them, and its predictor's name in their keys.
     rows: Rows
     target: str
+    # Those rows by its own shifts.
+    shifts: sparse.csr_array
     # By row: the predictor, and the log-likelihood's slope and curvature in it. These are for
     # the rows that the round was fitted to, with any that `Tuned.rows` replaced.
     eta: np.ndarray
     gradient: np.ndarray
     weights: np.ndarray
+    # The same slope and curvature for Stan's own rows, at any value of the predictor.
+    derivatives: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
     # With all else integrated out, the weights w of its basis have the log-likelihood
     # score @ w - w @ info @ w / 2.
     info: np.ndarray

@@ -183,6 +183,11 @@ class Term:
     def sizes(self) -> dict[str, int]:
         return {"coefficients": len(self.coefficients), "scalars": len(self.scalars)}
 
+    @property
+    def basis_size(self) -> int:
+        """If it has a basis: how many of its latent values, the first, are the weights."""
+        return self.sizes()["latent"]
+
     def variables(self, own: Draws) -> list[Variable]:
         pairs = zip(self.scalars, own["scalars"], strict=True)
         return [Variable(s.name, values, role="scale") for s, values in pairs if s.reported]

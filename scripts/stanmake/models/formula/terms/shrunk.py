@@ -98,6 +98,10 @@ class Shrunk(Term):
     def sizes(self) -> dict[str, int]:
         return super().sizes() | {"latent": len(self.names) * (2 if self.scales else 1)}
 
+    @property
+    def basis_size(self) -> int:
+        return len(self.names)
+
     def _standard(self, own: Draws) -> np.ndarray:
         return own["latent"][: len(self.names)]
 

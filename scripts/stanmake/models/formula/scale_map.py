@@ -1,0 +1,164 @@
+"""From standard normals to the scalars and correlations, free of bounds. See docs/geometry.md."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+KNOTS = np.arange(-2.0, 3.0)
+# The normal scores at which a warp is fitted to quantiles.
+SCORES = np.linspace(-2.6, 2.6, 27)
+MOST_ROUNDS = 25
+# A round's weights are tempered until this share of its draws counts.
+LEAST_SHARE = 0.15
+# No stretch of a warp is flatter than this share of its middle.
+LEAST_SLOPE = 0.2
+
+
+class Pair(NamedTuple):
+    """The sds of an intercept and of a slope on a column whose mean is `lever`."""
+
+    intercept: int
+    slope: int
+    # Their correlation's place, if they have one.
+    cor: int | None
+    lever: float
+
+    def _closeness(self, values: np.ndarray) -> np.ndarray:
+        """The cosine of half the angle between the intercept and the slope times the lever."""
+        cor = 0 * values[0] if self.cor is None else values[self.cor]
+        return np.sqrt(special.expit(2 * np.sign(self.lever) * cor))
+
+    def to_sds(self, values: np.ndarray) -> np.ndarray:
+        """Turns the total and the balance into log sds, in place. Returns the log Jacobian."""
+        closeness, balance = self._closeness(values), values[self.slope]
+        half_gap = np.arcsinh(closeness * np.sinh(balance))
+        log_length = np.log(2 * closeness * np.cosh(balance))
+        middle = values[self.intercept] - log_length
+        values[self.intercept] = middle + half_gap
+        values[self.slope] = middle - half_gap - np.log(abs(self.lever))
+        return log_length - np.log(np.cosh(half_gap))
+
+    def from_sds(self, values: np.ndarray) -> None:
+        closeness = self._closeness(values)
+        half_gap = (values[self.intercept] - values[self.slope] - np.log(abs(self.lever))) / 2
+        balance = np.arcsinh(np.sinh(half_gap) / closeness)
+        values[self.intercept] += np.log(2 * closeness * np.cosh(balance)) - half_gap
+        values[self.slope] = balance
+
+
+@dataclass(frozen=True)
+class ScaleMap:
+    """Correlates the raw values, warps each, and then turns pairs into sds."""
+
+    mixing: np.ndarray
+    centre: np.ndarray
+    # A warp's slope on the far left, and by how much that changes at each knot.
+    spread: np.ndarray
+    bends: np.ndarray
+    pairs: tuple[Pair, ...] = ()
+
+    @classmethod
+    def around(cls, free: np.ndarray, spread: np.ndarray, pairs: tuple[Pair, ...]) -> "ScaleMap":
+        centre, spread = free.copy(), spread.copy()
+        for pair in pairs:
+            pair.from_sds(centre)
+        return cls(np.eye(len(free)), centre, spread, np.zeros((len(free), len(KNOTS))), pairs)
+
+    def warped(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """And the log Jacobian, up to a constant."""
+        mixed = self.mixing @ raw
+        beyond = 2 * (mixed[:, None] - KNOTS[:, None])
+        bends = self.bends[:, :, None]
+        values = self.centre[:, None] + self.spread[:, None] * mixed
+        values += (bends * np.logaddexp(0, beyond)).sum(axis=1) / 2
+        slopes = self.spread[:, None] + (bends * special.expit(beyond)).sum(axis=1)
+        return values, np.log(slopes).sum(axis=0)
+
+    def unpaired(self, warped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        free, log_jacobian = warped.copy(), np.zeros(warped.shape[1])
+        for pair in self.pairs:
+            log_jacobian += pair.to_sds(free)
+        return free, log_jacobian
+
+    @property
+    def middle(self) -> np.ndarray:
+        """What raw values of zero give."""
+        return self.unpaired(self.warped(np.zeros((len(self.centre), 1)))[0])[0][:, 0]
+
+    def fitted(
+        self, log_density: Callable[[np.ndarray], np.ndarray], moved: list[int], count: int
+    ) -> "ScaleMap":
+        """The map that suits a density of the `moved` values, by adaptive importance sampling."""
+        found, rng = self, np.random.default_rng(0)
+        widening, was_close = 1 + 1 / np.sqrt(len(moved)), False
+        for _ in range(MOST_ROUNDS):
+            raw = np.zeros((len(self.centre), count))
+            raw[moved] = widening * _even_normals(len(moved), count, rng)
+            warped, log_slopes = found.warped(raw)
+            free, log_jacobian = found.unpaired(warped)
+            own = log_density(free) + log_slopes + log_jacobian
+            own = np.where(np.isfinite(own), own, -np.inf)
+            if np.isfinite(own).mean() < LEAST_SHARE:
+                break
+            weights, is_close = _tempered(own + 0.5 * (raw**2).sum(axis=0) / widening**2)
+            found = found._matching(warped[moved], weights, moved)
+            if is_close and was_close:
+                break
+            widening, was_close = 1 + 0.6 / np.sqrt(len(moved)), is_close
+        return found
+
+    def _matching(self, draws: np.ndarray, weights: np.ndarray, moved: list[int]) -> "ScaleMap":
+        """The Gaussian copula of weighted draws."""
+        mixing, centre, spread, bends = (
+            array.copy() for array in (self.mixing, self.centre, self.spread, self.bends)
+        )
+        effective, scores = 1 / (weights @ weights), np.empty_like(draws)
+        for row, place in enumerate(moved):
+            order = np.argsort(draws[row])
+            below = np.cumsum(weights[order]) - weights[order] / 2
+            scores[row, order] = special.ndtri(below.clip(1e-6, 1 - 1e-6))
+            quantiles = np.interp(SCORES, scores[row, order], draws[row, order])
+            centre[place], spread[place], bends[place] = _warp(quantiles, effective)
+        covariance = scores * weights @ scores.T
+        sds = np.sqrt(np.diag(covariance))
+        trust = effective / (effective + len(moved))
+        correlation = trust * covariance / np.outer(sds, sds) + (1 - trust) * np.eye(len(moved))
+        mixing[np.ix_(moved, moved)] = np.linalg.cholesky(correlation)
+        return replace(self, mixing=mixing, centre=centre, spread=spread, bends=bends)
+
+
+def _even_normals(size: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Standard normals with next to no chance in their margins or correlations."""
+    scores = special.ndtri((np.arange(count) + 0.5) / count)
+    draws = rng.standard_normal((size, count))
+    for _ in range(2):
+        draws = np.linalg.solve(np.linalg.cholesky(draws @ draws.T), draws)
+        draws = scores[draws.argsort(axis=1).argsort(axis=1)]
+    return draws
+
+
+def _tempered(log_weights: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Weights that add up to one, and whether they needed no tempering."""
+    for power in 0.7 ** np.arange(80):
+        weights = np.exp(power * (log_weights - log_weights.max()))
+        weights /= weights.sum()
+        if weights @ weights * LEAST_SHARE * len(weights) < 1:
+            break
+    return weights, bool(power == 1)
+
+
+def _warp(quantiles: np.ndarray, effective: float) -> tuple[float, float, np.ndarray]:
+    """A centre, spread and bends through quantiles. The fewer the draws, the straighter it is."""
+    ramps = np.logaddexp(0, 2 * (SCORES[:, None] - KNOTS)) / 2
+    design = np.column_stack([np.ones(len(SCORES)), SCORES, ramps])
+    precision = np.exp(-(SCORES**2) / 3)
+    ridge = np.diag([0, 0, *np.full(len(KNOTS), 8 / effective)])
+    found = np.linalg.solve(design.T * precision @ design + ridge, design.T * precision @ quantiles)
+    middle = np.diff(np.interp([-1, 1], SCORES, quantiles))[0] / 2
+    slopes = np.cumsum(found[1:]).clip(LEAST_SLOPE * middle + 1e-12)
+    bends = np.diff(slopes)
+    centre = np.average(quantiles - slopes[0] * SCORES - ramps @ bends, weights=precision)
+    return float(centre), slopes[0], bends

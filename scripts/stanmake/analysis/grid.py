@@ -84,7 +84,7 @@ def rows_at_once(outline: Outline, draws: Draws) -> int:
     """Each call of `predict` has a cost for every predictor, so wide models take longer blocks."""
     predictors = len(outline.columns)
     cells = CELLS_AT_ONCE * min(2 + predictors // 25, 12)
-    return max(1, cells // max(draw_count(draws), 4 * predictors))
+    return max(1, cells // max(draw_count(draws), predictors, 8))
 
 
 def held_values(model: Model, table: Table) -> dict[str, Any]:

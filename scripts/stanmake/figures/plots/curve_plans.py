@@ -52,8 +52,9 @@ def plan_curves(study: Study, fit: FitPlan, keys: FigureSettings) -> Curves:
     plot = with_marks(study, fit, replace(plot, twin=twin))
     if plot.are_means:
         return replace(plot, effect=_effect(study, fit, plot))
-    # So that points which cannot be predicted are refused now.
-    grid_of(study, plot)
+    if own_sweep(fit, y, x.column):
+        # So that points which its grid lacks are refused now.
+        grid_of(study, plot)
     return plot
 
 

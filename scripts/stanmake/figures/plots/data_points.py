@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from stanmake.analysis.effect_plans import Axis, axis_for
+from stanmake.analysis.effect_plans import Axis, axis_for, predictor_named
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.data.levels import encode, label
 from stanmake.data.table import Table
 from stanmake.figures.plots.curve_axes import has_levels
 from stanmake.figures.plots.curve_marks import is_shares, observed_values
 from stanmake.figures.plots.kinds import Curves
+from stanmake.models.base import Outline
 
 MOST_POINTS = 2000
 MOST_BINS, FEWEST_IN_BIN = 8, 20
@@ -23,10 +24,16 @@ def _places(table: Table, axis: Axis) -> np.ndarray:
     return np.abs(table.values(axis.column)[:, None] - np.array(axis.values)).argmin(axis=1)
 
 
+def _is_whole(outline: Outline, axis: Axis) -> bool:
+    """Whether it has all of a predictor's levels, so that no row need be looked at."""
+    column = predictor_named(outline, axis.column)
+    return column is not None and set(axis.labels) == set(column.levels)
+
+
 def matching_rows(study: Study, plot: Curves) -> np.ndarray:
     """So that no level's prediction is drawn over another level's data."""
     model, table = study.fits[plot.fits[0]].model, study.table
-    axes = [axis for axis in plot.axes if axis.is_category]
+    axes = [axis for axis in plot.axes if axis.is_category and not _is_whole(model.outline, axis)]
     for column, value in plot.at.items():
         is_seen = (table.values(column, as_labels=True) == value).any()
         if is_seen and has_levels(table, axis_for(model, table, column)):

@@ -152,7 +152,8 @@ def _summaries(
             model, draws, table, "observation_per_trial", "new" if are_new else "typical"
         )
         if angles.is_angle(model.outline):
-            new = angles.around(new, angles.mean_direction(new))
+            centre = _predicted(model, draws, table, "expected", "typical")
+            new = angles.around(new, np.median(centre, axis=-1, keepdims=True))
         observed = _pointwise(model, quantities, new)
     bounding = (
         _bounding_levels(model, central, interval) if kind == "ordered" and not quantities else {}

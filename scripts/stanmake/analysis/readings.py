@@ -86,6 +86,8 @@ class Reading:
     # Why some of it is missing.
     fault: str = ""
     turns: list[Turn] = field(default_factory=list)
+    # Those of the other outcomes, if they have no order. Choosing among them is a search too.
+    others: list["Reading"] = field(default_factory=list)
 
     @property
     def overall(self) -> Cell | None:
@@ -132,6 +134,11 @@ class Reading:
         """How many comparisons the leading one is the largest of."""
         return max(comb(len(self._fullest.means), 2), 1) if self.effect.of.is_category else 1
 
+    @property
+    def outcomes_searched(self) -> int:
+        """Of two outcomes, one mirrors the other."""
+        return len(self.others) + 1 if len(self.others) > 1 else 1
+
     @cached_property
     def _is_line(self) -> bool:
         return not self.effect.has_contrasts and all(cell.is_straight for cell in self.cells)
@@ -161,7 +168,8 @@ class Reading:
         """That the predictor matters at all: on average, in some cells, or by a turn."""
         ways = [self.lead_doubt * self.searched] if self.lead else []
         ways += [variation.doubt for variation in self.variations]
-        return min([1.0, *ways, *(turn.doubt for turn in self.turns)])
+        least = min([1.0, *ways, *(turn.doubt for turn in self.turns)])
+        return min(1.0, least * self.outcomes_searched)
 
     @cached_property
     def size(self) -> float:

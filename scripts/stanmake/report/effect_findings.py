@@ -105,7 +105,11 @@ def _reading(fit: FitPlan, effect: Effect, estimates: list[Estimate]) -> Reading
         multiplies = outline.modelled.get(effect.parameter) == "log"
     means = (e.draws for e in estimates if e.measure == "mean" and e.is_estimable)
     measure = "ratio" if multiplies and all((m > 0).all() for m in means) else "difference"
-    return max(reversed(read_effect(effect, estimates, measure)), key=lambda r: r.size)
+    readings = read_effect(effect, estimates, measure)
+    largest = max(reversed(readings), key=lambda reading: reading.size)
+    if outline.expected.outcome_kind == "ordered":
+        return largest
+    return replace(largest, others=[reading for reading in readings if reading is not largest])
 
 
 def _with_turns(results: Results, fit: FitPlan, reading: Reading) -> Reading:

@@ -51,7 +51,7 @@ class Teller:
         if reading.overall is None and 0 < len(reading.cells) <= MOST_CELLS_TOLD:
             parts = self._cell_by_cell(opening)
         else:
-            parts = self._whole(opening)
+            parts = [*self._whole(opening), *self._other_outcomes()]
         if reading.fault:
             rest = "The rest" if reading.cells else f"The effect of {self.column}"
             parts.append(f"{rest} cannot be estimated, since {reading.fault}.")
@@ -77,6 +77,19 @@ class Teller:
             parts.append(sentence(*opening, self._variation(variation)))
             opening = []
         return parts
+
+    def _other_outcomes(self) -> list[str]:
+        """The same comparison for each, since what one outcome gains the others lose."""
+        reading, phrases = self.reading, list[str]()
+        for other in reading.others[: MOST_CELLS_TOLD - 1]:
+            if estimate := other.overall and other.overall.compare("difference", reading.pair):
+                value = estimated(estimate.draws, self.interval, short=True)
+                phrases.append(f"{value} for {self.study.label(other.outcome)}")
+                subject = self._comparison(estimate)
+        if not phrases:
+            return []
+        which = "the other outcomes" if len(phrases) == len(reading.others) else "some others"
+        return [sentence(f"among {which}", f"{subject} is {joined(phrases)}")]
 
     def _conditions(self) -> list[str]:
         effect = self.reading.effect
@@ -196,7 +209,10 @@ class Teller:
             else:
                 claim = f"it is higher at {_typeset(high)} than at {_typeset(low)}"
         claim = f"the probability that {claim} is {sure}"
-        searched, mass = reading.searched * self.rivals, self.interval.mass
+        searched, mass = (
+            reading.searched * reading.outcomes_searched * self.rivals,
+            self.interval.mass,
+        )
         if is_settled(reading.lead_doubt, mass, searched):
             return [sentence(claim)]
         if not is_settled(reading.lead_doubt, mass):

@@ -4,6 +4,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from stanmake.analysis.checks import run_checks
+from stanmake.analysis.netcdf import STATISTICS
+from stanmake.analysis.prior_checks import prior_check
+from stanmake.analysis.psis import pointwise
 from stanmake.analysis.results import Results
 
 PRIORS = {"Intercept": "normal(0, 0.5)", "slopes": "normal(0, 0.4)"}
@@ -18,11 +22,23 @@ def results_from(study, draws):
             draws=draws[name],
             verdict="ok",
             chains=4,
-            tuning=SimpleNamespace(draws=count // 4),
+            tuning=SimpleNamespace(draws=count // 4, seed=1),
             diagnosis=SimpleNamespace(min_ess_tail=count),
+            statistics=dict.fromkeys(STATISTICS, np.zeros(count)),
         )
 
     return Results(study, read)
+
+
+def checked(results):
+    """The same with its checks, though no cross-validation."""
+    stages = {}
+    for name, plan in results.study.fits.items():
+        fit = results.fit(name)
+        checks = run_checks(results.study, plan, fit, pointwise(plan.model, fit, False))
+        prior = prior_check(SimpleNamespace(model=plan.model, sampler=plan.settings.sampler), None)
+        stages[name] = {"fit": fit, "checks": checks, "prior": prior}
+    return Results(results.study, lambda stage, name: stages[name].get(stage))
 
 
 def made_up(project, data, models, count=400, priors=PRIORS, **settings):

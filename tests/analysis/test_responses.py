@@ -87,7 +87,7 @@ def test_correlations_across_responses_are_told(project):
     median = f"{np.median(p['rescor_bold_active']):z.2f}".replace("-", "−")
     assert f"residual correlation of bold and active is {median} (" in told["rescor_bold_active"]
     methods = " ".join(methods_models.models(results.study))
-    assert "residuals and group effects correlated" in methods and "100 for active" in methods
+    assert "residuals and group effects correlated" in methods
 
 
 def test_a_figure_has_a_panel_for_each_response_unless_it_names_one(project):

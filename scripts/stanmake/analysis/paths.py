@@ -32,6 +32,7 @@ from stanmake.errors import UserError
 from stanmake.models.base import Draws, draw_count
 
 KEYS = ["outcome", "effect", "level", "against", "measure", "path", "through"]
+TOO_FAR = "some draws put a mediator far outside its observed range"
 
 
 def estimate_paths(
@@ -57,7 +58,10 @@ def estimate_paths(
     )
     effect, step = _effect(parts, column)
     found = _slopes(chain, averager, step) if step else _contrasts(chain, averager, effect)
-    return _by_outcome(outcome, list(found))
+    estimates = _by_outcome(outcome, list(found))
+    if any(e.is_estimable and not np.isfinite(e.draws).all() for e in estimates):
+        return stand_in_paths(fit, response, column, draws, TOO_FAR)
+    return estimates
 
 
 def stand_in_paths(

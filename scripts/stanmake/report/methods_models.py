@@ -41,7 +41,7 @@ def data(study: Study) -> Iterator[str]:
 def models(study: Study) -> Iterator[str]:
     main, *others = study.models
     yield f"The {'main model, ' + main.name + ',' if others else 'model'} was {_described(main)}."
-    yield from _responses(study, main)
+    yield from _responses(main)
     yield from dict.fromkeys(text for part in main.by_response for text in _coding(part))
     yield from main.model.readings
     yield from main.model.methods
@@ -85,7 +85,7 @@ def _families(fit: FitPlan) -> str:
     return "; ".join(f"{text} for {spelled_out(names)}" for text, names in alike.items())
 
 
-def _responses(study: Study, fit: FitPlan) -> Iterator[str]:
+def _responses(fit: FitPlan) -> Iterator[str]:
     if not fit.parts:
         return
     variables = fit.model.variables(fit.model.placeholder_draws())
@@ -95,12 +95,9 @@ def _responses(study: Study, fit: FitPlan) -> Iterator[str]:
         for start, words in ties.items()
         if any(v.between and v.name.startswith(start) for v in variables)
     ]
-    how = f"with their {spelled_out(tied)} correlated" if tied else "as independent"
-    yield f"The responses were fitted together, {how} given their predictors."
-    counts = {name: part.model.rows for name, part in fit.parts.items()}
-    if min(counts.values()) < len(study.table):
-        rows = spelled_out(f"{count:,} for {name}" for name, count in counts.items())
-        yield f"Each response used the rows in which it and its predictors were known: {rows}."
+    how = "as independent given their predictors"
+    how = f"with their {spelled_out(tied)} correlated" if tied else how
+    yield f"The responses were fitted together, {how}."
 
 
 def _centres(fit: FitPlan) -> str:
@@ -122,7 +119,7 @@ def _coding(fit: FitPlan) -> Iterator[str]:
         yield f"The outcomes of {whose} were {levels}, with {outline.outcomes[0]} as the base."
     if outline.nonlinear:
         names = spelled_out(outline.nonlinear)
-        yield f"The curve of {whose} was non-linear, with a linear formula for each of {names}."
+        yield f"The mean of {whose} was a non-linear function of {names}, each with its own formula."
     if centres := _centres(fit):
         yield f"We used {centres}."
     if bases := [f"{c.levels[0]} for {c.name}" for c in outline.columns if c.is_category]:

@@ -76,7 +76,8 @@ def _covariates(study: Study, fit: FitPlan) -> Iterator[Covariate]:
     time = table.find(asked.time) if asked.time else ""
     if time and time not in categories and _distinct(table.values(time)) * 2 <= len(table):
         yield _category(table, (time,), False, False)
-    for grouping in (grouping for model in models for grouping in model.outline.groupings):
+    groupings = (grouping for model in models for grouping in model.outline.groupings)
+    for grouping in (grouping for grouping in groupings if not grouping.is_multiple):
         is_own = grouping.name in own_groups
         is_in_mean = is_own or set(grouping.columns) <= in_mean & categories
         yield _category(table, grouping.columns, is_in_mean, is_own)

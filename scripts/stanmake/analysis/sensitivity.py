@@ -73,7 +73,8 @@ def _parameters(fit: Fitted) -> Iterator[tuple[str, Quantity]]:
     }
     for variable in model.variables(fit.draws):
         meaning = shared, constants.get(variable.name)
-        for name, draws in variable.flat() if variable.role not in ("effect", "latent") else ():
+        is_shown = variable.role not in ("effect", "latent", "minor")
+        for name, draws in variable.flat() if is_shown else ():
             if not {name, variable.name} & set(fit.plan.unestimable):
                 has_sign = variable.role in ("slope", "other")
                 probability = np.mean(draws > 0) if has_sign else np.nan

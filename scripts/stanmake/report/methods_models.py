@@ -119,7 +119,7 @@ def _coding(fit: FitPlan) -> Iterator[str]:
         yield f"The outcomes of {whose} were {levels}, with {outline.outcomes[0]} as the base."
     if outline.nonlinear:
         names = spelled_out(outline.nonlinear)
-        yield f"The mean of {whose} was a non-linear function of {names}, each with its own formula."
+        yield f"The mean of {whose} was a non-linear function of {names}, each with a formula."
     if centres := _centres(fit):
         yield f"We used {centres}."
     if bases := [f"{c.levels[0]} for {c.name}" for c in outline.columns if c.is_category]:

@@ -96,7 +96,7 @@ def headline(model: Model) -> dict[str, str]:
     Slopes come first; but a curve's parameters each stay beside their own slopes.
     """
     variables = model.variables(model.placeholder_draws())
-    shown = [variable for variable in variables if variable.role not in ("latent", "effect")]
+    shown = [v for v in variables if v.role not in ("latent", "effect", "minor")]
     if not model.outline.nonlinear:
         shown.sort(key=lambda variable: variable.role != "slope")
     return {name: variable.role for variable in shown for name, _ in variable.flat()}

@@ -48,10 +48,10 @@ matrix[mode_count_{{ n }}, fixed_count_{{ n }} + 1] mode_signal_{{ n }};
       - 0.5 * dot_self(edge_weight_{{ n }} .* (spatial[edges_{{ n }}[1]] - spatial[edges_{{ n }}[2]])) / joined;
 
   vector[count] own_sd = sqrt(whole - joined * is_joined_{{ n }});
-  vector[count] info = info_ratio * area_info_{{ n }};
-  vector[count] narrowing = inv_sqrt(1 + info .* square(own_sd));
+  vector[count] own_info = info_ratio * area_info_{{ n }};
+  vector[count] narrowing = inv_sqrt(1 + own_info .* square(own_sd));
   vector[count] standard = narrowing .* (segment(raw_latent, first, count)
-      + own_sd .* narrowing .* (area_score_{{ n }} * (info_ratio * b) - info .* spatial));
+      + own_sd .* narrowing .* (area_score_{{ n }} * (info_ratio * b) - own_info .* spatial));
   log_volume += sum(log(narrowing)) - 0.5 * dot_self(standard);
   latent[first:(first + 2 * count - 1)] = append_row(spatial + own_sd .* standard, spatial);
 }

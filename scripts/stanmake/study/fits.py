@@ -10,7 +10,7 @@ from stanmake.study.schema import Settings, Variant
 from stanmake.study.yaml_file import Located
 
 FORMULA_KEYS = ["family", "link", "rescor", "nonlinear", "center", "reference", "levels", "priors"]
-PROGRAM_KEYS = ["inputs", "response", "names"]
+PROGRAM_KEYS = ["inputs", "response", "names", "parameters"]
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def test_each_limit_of_the_verdict(fault):
     [
         ({"divergences": 3}, {}, {"adapt_delta": 0.95}),
         ({"divergences": 3}, {"adapt_delta": 0.99}, {"other_form": True}),
-        ({"min_ess_bulk": 300}, {}, {"draws": 2000}),
+        ({"min_ess_bulk": 300}, {}, {"draws": 1900}),
         ({"min_ess_bulk": 50, "treedepth_hits": 3000}, {}, {"max_treedepth": 12}),
         ({"min_ess_bulk": 50, "min_bfmi": 0.1}, {"draws": 4000}, {"other_form": True}),
     ],

@@ -63,7 +63,7 @@ def test_logs_say_what_happened_in_stans_own_words(project):
     assert "gaussian.stan" in next(logs.glob("s/compile_model-*.log")).read_text()
     for source in ("was sampled", "was found in the store"):
         sampling = (logs / "s/sample-m.log").read_text()
-        assert f"chain 2 {source}" in sampling and "Iteration: 900 / 900" in sampling
+        assert f"chain 2 {source}" in sampling and "[100%]  (Sampling)" in sampling
         project.run(PARAMETERS, "-F")
 
 

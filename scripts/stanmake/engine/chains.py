@@ -1,132 +1,90 @@
-"""Runs one chain through cmdstanpy."""
+"""One chain: its warm-up and its draws, or more of them."""
 
-import logging
-import re
-import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stanmake import late
-from stanmake.errors import STOPPING, UserError, shorten
-from stanmake.models.base import Draws, Program
+from stanmake import on_disk
+from stanmake.engine.cmdstan import CannotResume, Run, Stan, State
+from stanmake.engine.cmdstan import StanRefused as StanRefused
+from stanmake.engine.warmup import USUAL_LENGTH, warm_up
+from stanmake.models.base import Draws
 
-STATISTICS = ("lp__", "accept_stat__", "stepsize__", "treedepth__", "divergent__", "energy__")
-
-
-class StanRefused(UserError):
-    """The program and its data are at fault, as opposed to the machine."""
+STATISTICS = (
+    *("lp__", "accept_stat__", "stepsize__", "treedepth__"),
+    *("n_leapfrog__", "divergent__", "energy__"),
+)
+STANS_OWN_WARMUP = 1000
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """All that decides a chain's draws, beyond program, data and the chain's number."""
+    """All that decides a chain's draws, beyond program, data, its number and where it starts."""
 
-    warmup: int
+    # None for as few iterations as are safe; 0 to go on with a chain as it is.
+    warmup: int | None
     draws: int
     seed: int
     adapt_delta: float
     max_treedepth: int
     other_form: bool = False
 
+    @property
+    def iterations(self) -> int:
+        """As far as they can be foreseen."""
+        return self.draws + (USUAL_LENGTH if self.warmup is None else self.warmup)
+
 
 @dataclass
 class Chain:
     draws: Draws
     statistics: dict[str, np.ndarray]
+    warmup: int
+    adapt_delta: float
+    end: State
     seconds: float
+    # Gradient evaluations, but for the few of the step size's last tuning.
+    gradients: int
     # What Stan printed.
     console: str
 
+    def followed_by(self, more: "Chain") -> "Chain":
+        return replace(
+            more,
+            draws={n: on_disk.joined([own, more.draws[n]]) for n, own in self.draws.items()},
+            statistics={n: np.r_[own, more.statistics[n]] for n, own in self.statistics.items()},
+            warmup=self.warmup + more.warmup,
+            adapt_delta=self.adapt_delta,
+        )
 
-@cache
-def _stan_model(executable: Path) -> Any:
-    # A handler of our own keeps cmdstanpy from adding one that prints.
-    logger = logging.getLogger("cmdstanpy")
-    logger.addHandler(logging.NullHandler())
-    logger.propagate = False
-    return late.module("cmdstanpy").CmdStanModel(exe_file=executable)
+
+def run_chain(stan: Stan, tuning: Tuning, start: State, data_size: int) -> Chain:
+    """`data_size` is the count of numbers in Stan's data."""
+    run = Run(start, 0, tuning.draws, tuning.adapt_delta, tuning.max_treedepth)
+    starts = [start] if start.position or not start.runs else []
+    if start.position and tuning.warmup != 0:
+        starts.append(State(runs=start.runs))
+    for state in starts:
+        with suppress(CannotResume):
+            return _chain(stan, *warm_up(stan, replace(run, start=state), tuning.warmup, data_size))
+    # A chain that cannot be stopped and resumed is left to Stan, in one run.
+    warmup = tuning.warmup or STANS_OWN_WARMUP
+    stan.meter.expect(warmup)
+    whole = replace(run, start=State(runs=start.runs), warmup=warmup, stan_learns_metric=True)
+    chain = _chain(stan, whole, warmup)
+    return replace(chain, end=State(runs=chain.end.runs))
 
 
-def run_chain(
-    program: Program,
-    executable: Path,
-    data: Path,
-    tuning: Tuning,
-    number: int,
-    threads: int,
-    log: Callable[[str], None],
-) -> Chain:
-    if STOPPING.is_set():
-        raise UserError("interrupted.")
-    with tempfile.TemporaryDirectory(dir=data.parent) as folder:
-        try:
-            fit = _stan_model(executable).sample(
-                data=str(data),
-                chains=1,
-                chain_ids=[number],
-                threads_per_chain=threads,
-                seed=tuning.seed,
-                iter_warmup=tuning.warmup,
-                iter_sampling=tuning.draws,
-                adapt_delta=tuning.adapt_delta,
-                max_treedepth=tuning.max_treedepth,
-                # Fewer digits can round away a narrow posterior on a large value.
-                sig_figs=17,
-                output_dir=folder,
-                show_progress=False,
-                # A chain whose parent was killed ends at its next line of output.
-                refresh=200,
-            )
-            table = fit.draws()[:, 0, :]
-        except (RuntimeError, ValueError) as error:
-            console = "".join(f.read_text(errors="replace") for f in Path(folder).glob("*.txt"))
-            log(f"chain {number} failed. Stan said:\n{console}")
-            raise _failure(program, console, error) from None
-        console = Path(fit.stdout_files[0]).read_text(errors="replace")
-    found = re.search(r"([\d.e+-]+) seconds \(Total\)", console)
-    names = list(fit.column_names)
+def _chain(stan: Stan, run: Run, warmup: int) -> Chain:
+    found, end = stan.sample(run, STATISTICS)
     return Chain(
-        {name: _draws_of(fit, name) for name in program.variables},
-        {name: table[:, names.index(name)].copy() for name in STATISTICS if name in names},
-        float(found[1]) if found else 0.0,
-        console,
+        {name: found[name] for name in stan.program.variables},
+        {name: found[name] for name in STATISTICS},
+        warmup,
+        run.adapt_delta,
+        end,
+        stan.seconds,
+        stan.gradients + int(found["n_leapfrog__"].sum()),
+        stan.console,
     )
-
-
-def _draws_of(fit: Any, name: str) -> np.ndarray:
-    """Stan writes no column for a variable of size zero."""
-    if name not in fit.metadata.stan_vars:
-        return np.empty((0, fit.num_draws_sampling))
-    return np.ascontiguousarray(np.moveaxis(fit.stan_variable(name), 0, -1), dtype=float)
-
-
-def _failure(program: Program, console: str, error: Exception) -> UserError:
-    """Stan's own reason, in one sentence. The one place that reads cmdstanpy's error text."""
-    lines = [line.strip() for line in console.splitlines()]
-    marks = ("Exception:", "Log probability eval", "Gradient evaluated", "Posterior is improper")
-    reasons = [line for line in lines if line.startswith(marks)]
-    if isinstance(error, ValueError) or "retcodes=[-" in str(error) or not reasons:
-        return UserError(
-            f"a chain of {program.name} was cut short. If it was not stopped on purpose, "
-            "check the free disk space and memory, then run the same command."
-        )
-    sizes = r"variable name=(\w+).*dims declared=\((.*?)\); dims found=\((.*?)\)"
-    if shape := re.search(sizes, console):
-        return StanRefused(
-            f"{program.name} declares '{shape[1]}' with size ({shape[2]}), "
-            f"but its input has size ({shape[3]}); correct it under inputs."
-        )
-    reason = re.sub(r"Exception: |stanmake_model(_namespace::)?(: )?", "", reasons[-1])
-    reason = re.sub(
-        r"\(in '[^']*', line (\d+)[^)]*\)", lambda at: program.locate(int(at[1])), reason
-    )
-    reason = shorten(reason, 300).rstrip(".")
-    if "Initialization failed" not in console:
-        return StanRefused(f"{program.name} stopped. Stan says: {reason}.")
-    remedy = program.advice_on_starting
-    return StanRefused(f"{program.name} could not initialise. Stan says: {reason}. {remedy}")

@@ -11,6 +11,10 @@ from stanmake.errors import counted
 LARGEST_R_HAT = 1.01
 ESS_A_CHAIN = 100
 LOW_BFMI = 0.3
+# Separate solutions are looked for among so many parameters, those with the largest R-hat.
+MOST_SUSPECTS = 20
+# A chain with this many effective draws by itself has explored all that it can reach.
+ESS_OF_A_SETTLED_CHAIN = 30
 
 
 @dataclass
@@ -23,6 +27,8 @@ class Diagnosis:
     treedepth_hits: int
     min_bfmi: float
     worst_parameter: str
+    # A parameter in which chains have settled on values that do not overlap.
+    parted_in: str = ""
 
     @property
     def ess_shortfall(self) -> float:
@@ -67,13 +73,28 @@ def monte_carlo_error(values: np.ndarray, chains: int) -> float:
     return float(late.arviz().mcse((values / spread).reshape(chains, -1)) * spread)
 
 
+def has_separate_solutions(by_chain: np.ndarray) -> bool:
+    """Whether each chain mixes well, yet some lie wholly above the rest."""
+    lows, highs = np.quantile(by_chain[np.argsort(by_chain.mean(axis=1))], [0.01, 0.99], axis=1)
+    if not (lows[1:] > np.maximum.accumulate(highs)[:-1]).any() or not (highs > lows).all():
+        return False
+    own = [late.arviz().ess(chain[None], method="bulk") for chain in by_chain]
+    return bool(np.min(own) > ESS_OF_A_SETTLED_CHAIN)
+
+
 def diagnose(
-    table: pd.DataFrame, statistics: dict[str, np.ndarray], chains: int, max_treedepth: int
+    parameters: dict[str, np.ndarray],
+    table: pd.DataFrame,
+    statistics: dict[str, np.ndarray],
+    chains: int,
+    max_treedepth: int,
 ) -> Diagnosis:
     with np.errstate(all="ignore"):
         bfmi = late.arviz().bfmi(statistics["energy__"].reshape(chains, -1)).min()
     # If nothing at all moved, the sampler was stuck.
     known = table.dropna(how="all").fillna({"r_hat": np.inf})
+    suspects = known["r_hat"][known["r_hat"] > LARGEST_R_HAT].nlargest(MOST_SUSPECTS).index
+    parted = (n for n in suspects if has_separate_solutions(parameters[n].reshape(chains, -1)))
     return Diagnosis(
         chains=chains,
         divergences=int(statistics["divergent__"].sum()),
@@ -83,4 +104,5 @@ def diagnose(
         treedepth_hits=int((statistics["treedepth__"] >= max_treedepth).sum()),
         min_bfmi=float(bfmi),
         worst_parameter=str(known["r_hat"].idxmax()) if len(known) else "every parameter",
+        parted_in=next(parted, ""),
     )

@@ -22,7 +22,7 @@ def read_chain(
     Raises ValueError if the file is cut short.
     """
     with path.open("rb") as file:
-        header = next((line for line in file if not line.startswith(b"#")), b"").decode().strip()
+        header = _header(file)
         written = {name: found for name, found in parse_header(header).items() if name in names}
         # Stan's first index changes fastest, and NumPy's last.
         columns = {
@@ -47,6 +47,17 @@ def read_chain(
     }
     # Stan writes no column for a variable of size zero.
     return {name: np.empty((0, count)) for name in names} | found | on_disk
+
+
+def read_table(path: Path) -> tuple[list[str], np.ndarray]:
+    """A short file's column names, and its rows. Raises ValueError if it is cut short."""
+    with path.open("rb") as file:
+        names = _header(file).split(",")
+        return names, np.vstack(list(_blocks(file, len(names))))
+
+
+def _header(file: IO[bytes]) -> str:
+    return next((line for line in file if not line.startswith(b"#")), b"").decode().strip()
 
 
 def _blocks(file: IO[bytes], width: int) -> Iterator[np.ndarray]:

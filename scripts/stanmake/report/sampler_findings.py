@@ -66,6 +66,12 @@ def _longer(fit: Fit) -> str:
 
 
 def _advice(plan: FitPlan, fit: Fit) -> str:
+    if parted := fit.diagnosis.parted_in:
+        return (
+            f"The chains found different solutions, with separate ranges of {parted}, and more"
+            " sampling cannot choose between them. To rule out those that make no sense, try firmer"
+            " priors, such as ones that fix a sign or an order."
+        )
     if plan.cautions:
         return f"The likely cause is that {plan.cautions[0].text}"
     if not plan.settings.sampler.repair:

@@ -55,7 +55,6 @@ def sample(job: Job) -> None:
     tuning = first_tuning(plan.settings.sampler)
     if not store.has_chains(plan.stan_data, tuning, plan.settings.sampler.chains):
         job.tell(f"sampling {plan.name}")
-    late.module("cmdstanpy")
     # Diagnosis will need ArviZ, and the chains leave time to load it.
     with late.loading(late.ARVIZ):
         fit = _sampling(job).fit(tuning, store=store, data=plan.stan_data)
@@ -190,7 +189,14 @@ def _store(job: Job) -> Store:
 def _sampling(job: Job) -> Sampling:
     plan, executable = _fit_plan(job), Path(job.input.program[0]).absolute()
     return Sampling(
-        plan.model, plan.settings.sampler, executable, layout.SCRATCH, job.threads, job.log
+        plan.model,
+        plan.settings.sampler,
+        executable,
+        layout.SCRATCH,
+        job.threads,
+        job.log,
+        label=f"{job.task.study}: {plan.name}",
+        tell=lambda text: job.tell(f"{plan.name}: {text}"),
     )
 
 

@@ -1,0 +1,224 @@
+"""Runs a compiled program's sampler. All that reads CmdStan's words and options is here."""
+
+import errno
+import re
+import shutil
+import subprocess
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stanio import dump_stan_json, parse_header, stan_variables
+
+from stanmake.engine.stan_csv import read_chain, read_table
+from stanmake.errors import STOPPING, UserError, shorten
+from stanmake.models.base import Program
+from stanmake.progress import Meter
+
+# A chain whose parent was killed ends at its next line of output.
+ITERATIONS_A_LINE = 10
+PROGRESS = re.compile(r"Iteration: +(\d+) /")
+# More than a fit can have chains, so that each run of each chain has random numbers of its own.
+STREAMS_A_RUN = 100
+FULL_DISK_BYTES = 100_000
+
+
+class StanRefused(UserError):
+    """The program and its data are at fault, as opposed to the machine."""
+
+
+class CannotResume(Exception):
+    """Stan would not start from a state: it lies on a bound by rounding, or has other sizes."""
+
+
+@dataclass(frozen=True)
+class State:
+    """All that the sampler needs to go on from where a run of it ended."""
+
+    # The variables, as Stan's JSON. With none, Stan picks a start at random.
+    position: str = ""
+    # The inverse metric, or its diagonal. With none, it is the identity.
+    metric: np.ndarray = field(default_factory=lambda: np.empty(0))
+    step_size: float = 1.0
+    # How many runs led here.
+    runs: int = 0
+
+
+@dataclass(frozen=True)
+class Run:
+    """One call of CmdStan. Its warm-up tunes the step size alone, unless `stan_learns_metric`."""
+
+    start: State
+    warmup: int
+    draws: int
+    adapt_delta: float
+    max_treedepth: int
+    # How many iterations, the last, are traced on the unconstrained scale, with their gradients.
+    traced: int = 0
+    stan_learns_metric: bool = False
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Iterations, one a row, on the unconstrained scale."""
+
+    log_density: np.ndarray
+    steps: np.ndarray
+    positions: np.ndarray
+    # Of minus the log density.
+    gradients: np.ndarray
+
+
+@dataclass
+class Stan:
+    """One chain of one program on one set of data, run by run."""
+
+    program: Program
+    executable: Path
+    data: Path
+    seed: int
+    number: int
+    threads: int
+    meter: Meter
+    log: Callable[[str], None]
+    # What Stan has printed, and the time and gradient evaluations that it has taken.
+    console: str = ""
+    seconds: float = 0.0
+    gradients: int = 0
+
+    def trace(self, run: Run) -> tuple[Trace, State]:
+        with self._output(run) as folder:
+            names, table = read_table(folder / "trace.csv")
+            self.gradients += int(table[:, names.index("n_leapfrog__")].sum())
+            table = table[-run.traced :]
+            first = names.index("energy__") + 1
+            positions, _momenta, gradients = np.hsplit(table[:, first:], 3)
+            steps = table[:, names.index("n_leapfrog__")]
+            return Trace(table[:, 0], steps, positions, gradients), _end(run, folder)
+
+    def sample(self, run: Run, statistics: tuple[str, ...]) -> tuple[dict[str, Any], State]:
+        """The draws of the program's variables and of these statistics."""
+        names, scratch = [*self.program.variables, *statistics], self.data.parent
+        with self._output(run) as folder:
+            found = read_chain(
+                folder / "draws.csv", names, self.program.derived, run.draws, scratch
+            )
+            return found, _end(run, folder)
+
+    @contextmanager
+    def _output(self, run: Run) -> Iterator[Path]:
+        """The folder that a finished run has written to."""
+        if STOPPING.is_set():
+            raise UserError("interrupted.")
+        with tempfile.TemporaryDirectory(dir=self.data.parent) as name:
+            folder = Path(name)
+            self._call(run, folder)
+            try:
+                yield folder
+            except ValueError:
+                raise self._cut_short(folder) from None
+
+    def _call(self, run: Run, folder: Path) -> None:
+        said, done = [], 0
+        with subprocess.Popen(
+            [self.executable, *self._arguments(run, folder)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        ) as process:
+            for line in process.stdout or ():
+                if found := PROGRESS.match(line):
+                    self.meter.advance(int(found[1]) - done)
+                    done = int(found[1])
+                if not found or done == run.warmup + run.draws:
+                    said.append(line)
+        console = "".join(said)
+        self.seconds += sum(map(float, re.findall(r"([\d.e+-]+) seconds \(Total\)", console)))
+        # CmdStan begins with all of its settings, which are worth having once.
+        self.console += console if run.draws and not run.traced else _after_settings(console)
+        if process.returncode > 0 and run.start.position and not done:
+            raise CannotResume
+        if process.returncode:
+            self.log(f"chain {self.number} failed. Stan said:\n{console}")
+            refusal = _refusal(self.program, console) if process.returncode > 0 else None
+            raise refusal or self._cut_short(folder)
+
+    def _arguments(self, run: Run, folder: Path) -> list[str]:
+        start = run.start
+        adapt = [f"engaged={int(run.warmup > 0)}", f"delta={run.adapt_delta}"]
+        if not run.stan_learns_metric:
+            adapt += ["init_buffer=0", "window=0", f"term_buffer={run.warmup}"]
+        hmc = ["engine=nuts", f"max_depth={run.max_treedepth}", f"stepsize={start.step_size!r}"]
+        if start.metric.size:
+            (folder / "metric.json").write_text(dump_stan_json({"inv_metric": start.metric}))
+            kind = "dense_e" if start.metric.ndim == 2 else "diag_e"
+            hmc += [f"metric={kind}", f"metric_file={folder / 'metric.json'}"]
+        # Fewer digits can round away a narrow posterior on a large value.
+        output = [f"file={folder / 'draws.csv'}", "sig_figs=17", f"refresh={ITERATIONS_A_LINE}"]
+        if run.traced:
+            output.append(f"diagnostic_file={folder / 'trace.csv'}")
+        # The seed stays the same from run to run, since transformed data may draw on it.
+        general = [f"id={self.number + STREAMS_A_RUN * start.runs}", "random", f"seed={self.seed}"]
+        if start.position:
+            (folder / "start.json").write_text(start.position)
+            general.append(f"init={folder / 'start.json'}")
+        if self.program.threaded:
+            general.append(f"num_threads={self.threads}")
+        return [
+            *(*general, "data", f"file={self.data}", "output", *output),
+            *("method=sample", f"num_warmup={run.warmup}", f"num_samples={run.draws}"),
+            f"save_warmup={int(run.traced > run.draws)}",
+            *("algorithm=hmc", *hmc, "adapt", *adapt),
+        ]
+
+    def _cut_short(self, folder: Path) -> Exception:
+        if shutil.disk_usage(folder).free < FULL_DISK_BYTES:
+            return OSError(errno.ENOSPC, "No space left on device")
+        return UserError(
+            f"a chain of {self.program.name} was cut short. If it was not stopped on purpose, "
+            "check the free disk space and memory, then run the same command."
+        )
+
+
+def _after_settings(console: str) -> str:
+    return re.split(r"^num_threads = .*\n", console, maxsplit=1, flags=re.MULTILINE)[-1]
+
+
+def _end(run: Run, folder: Path) -> State:
+    with (folder / "draws.csv").open(encoding="utf-8") as file:
+        rows = (line for line in file if line.strip() and not line.startswith("#"))
+        header, [last] = next(rows, ""), deque(rows, maxlen=1)
+    values = stan_variables(parse_header(header), np.array(last.split(","), dtype=float))
+    # Stan takes its parameters from these, and ignores the rest.
+    position = dump_stan_json({name: v for name, v in values.items() if not name.endswith("__")})
+    return State(position, run.start.metric, float(values["stepsize__"]), run.start.runs + 1)
+
+
+def _refusal(program: Program, console: str) -> StanRefused | None:
+    """Stan's own reason for stopping, in one sentence."""
+    lines = [line.strip() for line in console.splitlines()]
+    marks = ("Exception:", "Log probability eval", "Gradient evaluated", "Posterior is improper")
+    reasons = [line for line in lines if line.startswith(marks)]
+    if not reasons:
+        return None
+    sizes = r"variable name=(\w+).*dims declared=\((.*?)\); dims found=\((.*?)\)"
+    if shape := re.search(sizes, console):
+        return StanRefused(
+            f"{program.name} declares '{shape[1]}' with size ({shape[2]}), "
+            f"but its input has size ({shape[3]}); correct it under inputs."
+        )
+    reason = re.sub(r"Exception: |stanmake_model(_namespace::)?(: )?", "", reasons[-1])
+    reason = re.sub(
+        r"\(in '[^']*', line (\d+)[^)]*\)", lambda at: program.locate(int(at[1])), reason
+    )
+    reason = shorten(reason, 300).rstrip(".")
+    if "Initialization failed" not in console:
+        return StanRefused(f"{program.name} stopped. Stan says: {reason}.")
+    remedy = program.advice_on_starting
+    return StanRefused(f"{program.name} could not initialise. Stan says: {reason}. {remedy}")

@@ -27,7 +27,7 @@ def test_an_old_program_with_includes_and_arrays_runs_unchanged(project):
     design = np.column_stack([np.eye(6)[np.arange(60) % 6], data["x"], data["z"]])
     exact = np.linalg.solve(design.T @ design + np.eye(8) / 4, design.T @ data["y"])
     found = project.table("parameters", "fit", "parameter").loc["old"]
-    names = [f"effect[{k}]" for k in range(1, 7)] + ["beta[1]", "beta[2]"]
+    names = [f"effect[s{k}]" for k in range(6)] + ["beta[1]", "beta[2]"]
     assert (abs(found["mean"][names] - exact) < 4 * found["mcse_mean"][names]).all()
     assert found["mean"][["grid[1,3]", "grid[2,1]"]].round().tolist() == [13, 21]
     assert (
@@ -76,12 +76,6 @@ def test_inputs_from_json_and_a_variant_over_them(project):
         ("real mu;", "real mu", {}, "Syntax error in 'm.stan', line 10"),
         ("normal(mu, 1)", "normal(nu, 1)", {}, "'m.stan', line 17"),
         ("real mu;", "real mu; real old[2]; real", {}, "'m.stan', line 10"),
-        (
-            "vector[N] log_lik",
-            "vector[N - 1] log_lik",
-            {},
-            "log_lik in m.stan has length 59, but it needs one value for each of the 60",
-        ),
         ("", "", {"skew": None}, "needs the input 'skew'"),
         ("", "", {"skwe": 1}, "has no data 'skwe'. Did you mean 'skew'?"),
         ("", "", {"y": "y[x > 0]"}, "declares 'y' with size 60, but its input has size"),

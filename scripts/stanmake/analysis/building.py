@@ -108,7 +108,8 @@ class StudyBuilder:
         gaps = table.frame[self.used].isna()
         usable = [self.recipes[fit.name].usable_rows(table) for fit in self.fits]
         unusable = ~np.all(usable, axis=0) & ~gaps.any(axis=1).to_numpy()
-        return gaps.assign(**{"every response or its predictors": unusable})
+        others = pd.Series(unusable, gaps.index, name="every response or its predictors")
+        return pd.concat([gaps, others], axis=1)
 
     def _subsets(self, table: Table) -> list[tuple[str, str, np.ndarray]]:
         """Each subset's suffix, its description and its rows."""

@@ -26,7 +26,7 @@ PATH_KEYS = [
 RIVALS = {
     "path": ["url", "sha256", "sheet"],
     "url": ["path", "sha256", "sheet"],
-    "formula": ["stan", "inputs", "response", "names"],
+    "formula": ["stan", "inputs", "response", "parameters", "names"],
     "stan": ["formula", "nonlinear"],
     "Intercept": ["Intercept_at_means"],
     "Intercept_at_means": ["Intercept"],

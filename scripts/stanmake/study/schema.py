@@ -220,6 +220,8 @@ class ModelSettings(Settings):
     """The program's data: variable to an expression or constant, or a Stan JSON file."""
     response: str | None = None
     """The column that the program models."""
+    parameters: Texts = []
+    """The program's variables that the findings and figures show, in order."""
     names: ProgramNames = Field(default_factory=ProgramNames)
     """What the program calls log_lik, y_rep, lprior and in_fit."""
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.models.base import draw_count
+from stanmake.on_disk import LONGEST_IN_MEMORY
 
 BASE_MEGABYTES = 800
 BASE_MINUTES = 10
@@ -29,11 +30,14 @@ def size_of(study: Study, fit: FitPlan) -> Size:
     cells = sum(np.size(value) for value in fit.stan_data.values())
     placeholder = fit.model.placeholder_draws()
     written = sum(values.size for values in placeholder.values()) // draw_count(placeholder)
-    # Draws are held as text, as chains and joined; a repair may lengthen them.
+    derived = (placeholder[name][..., 0].size for name in program.derived)
+    held = written - sum(size for size in derived if size > LONGEST_IN_MEMORY)
+    # Draws are held as chains and joined; a repair may lengthen them.
     memory = (
         100 * cells * sampler.chains
         + 60 * study.table.frame.size
-        + 60 * written * sampler.draws * sampler.chains
+        + 60 * held * sampler.draws * sampler.chains
+        + 2000 * (written - held) * sampler.chains
     )
     # About 30 gradients an iteration, at 10 ns a number; a user's program may be far slower.
     seconds = (sampler.warmup + sampler.draws) * (cells + 50 * written) * 3e-7

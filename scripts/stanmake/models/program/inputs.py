@@ -8,9 +8,13 @@ import numpy as np
 
 from stanmake.data.expressions import evaluate, names_in, parse
 from stanmake.data.functions import TableScope, is_text
+from stanmake.data.levels import encode
+from stanmake.data.nodes import Name, function_name, parts_of
 from stanmake.data.table import Table
 from stanmake.errors import Mistakes, UserError, at, require_file, suggest
 from stanmake.models.base import StanData
+from stanmake.models.program.naming import Index
+from stanmake.models.program.sizes import bounds_of, shape_of
 from stanmake.models.program.syntax_tree import Declaration
 from stanmake.study.fits import FitSettings
 
@@ -54,11 +58,27 @@ class Inputs:
             with mistakes.at(
                 self.fit.locate("inputs", name) if self.given else self.fit.locate("stan")
             ):
-                data[name] = self._checked(
-                    name, self._value(name, table, whole), declared[name], data
-                )
+                shape = shape_of(declared[name], data)
+                is_absent = name not in self.given and name not in self.stored
+                if is_absent and shape and 0 in shape:
+                    data[name] = np.zeros(shape, dtype=int)
+                # Whether a JSON file may lack this one, only Stan can tell.
+                elif not (is_absent and shape is None and self.stored and not table.has(name)):
+                    value = self._value(name, table, whole)
+                    data[name] = self._checked(name, value, declared[name], data)
         mistakes.raise_any()
         return data
+
+    def made_by(self, function: str, table: Table, whole: Table) -> dict[str, Index]:
+        """The inputs that are one call of index() or n_levels(), with its argument's levels."""
+        found = {}
+        for name, text in self.given.items():
+            if isinstance(text, str) and function_name(tree := parse(text)) == function:
+                [labels] = parts_of(tree)
+                levels = encode(np.ravel(evaluate(labels, TableScope(table, whole))))[1]
+                column = table.find(labels.name) if isinstance(labels, Name) else name
+                found[name] = Index(column, tuple(levels))
+        return found
 
     def _value(self, name: str, table: Table, whole: Table) -> Any:
         def worked_out(value: Any) -> Any:
@@ -95,7 +115,7 @@ class Inputs:
         except (ValueError, TypeError):
             problem = "text; number its levels with index(COLUMN)" if _has_text(value) else "ragged"
             raise UserError(f"the input '{name}' must be numbers, but is {problem}.") from None
-        shape = declaration.shape(earlier)
+        shape = shape_of(declaration, earlier)
         if is_columns and (shape is None or shape == array.T.shape):
             array = array.T
         if shape and 0 in shape and not array.size:
@@ -108,7 +128,7 @@ class Inputs:
             )
         if np.isnan(array).any() and name not in self.stored:
             raise UserError(f"the input '{name}' has a gap or an undefined value; correct it.")
-        low, high = declaration.bounds(earlier)
+        low, high = bounds_of(declaration, earlier)
         for end, words, beyond in ((low, "lower", np.less), (high, "upper", np.greater)):
             if end is not None and (outside := array[beyond(array, end)]).size:
                 raise UserError(

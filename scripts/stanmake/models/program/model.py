@@ -1,8 +1,10 @@
 """A user's Stan program, behind the interface that all models share."""
 
 import copy
-from dataclasses import fields
+import math
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,23 +22,28 @@ from stanmake.models.base import (
     StanData,
     Tails,
     Variable,
+    row_blocks,
 )
+from stanmake.models.program.abilities import LOSSES, rows_of
 from stanmake.models.program.graph import FACTOR, program_graph, with_densities
 from stanmake.models.program.inputs import Inputs
+from stanmake.models.program.naming import indexed_axes, leading
+from stanmake.models.program.own_lines import RewrittenProgram
+from stanmake.models.program.sizes import Shape, shape_of, with_transformed_data
 from stanmake.models.program.stanc import Source
-from stanmake.models.program.syntax_tree import Declaration, declarations, number, read_tree
+from stanmake.models.program.syntax_tree import Declaration, declarations, read_tree
+from stanmake.on_disk import LONGEST_IN_MEMORY, flat_rows
 from stanmake.study.fits import FitSettings
 
 OUTPUT_BLOCKS = ("parameters", "transformed parameters", "generated quantities")
 # Longer arrays are shown in figures and the report only as far as group effects are.
 LONGEST_HEADLINE = 30
-# Derived arrays longer than this are saved with the fit, but not summarised.
-LONGEST_SUMMARISED = 1000
 UNKNOWN_CELLS = 10_000
 BOUNDED = ("LowerUpper", "Simplex", "UnitVector", "CholeskyCorr", "Correlation")
 
 
 class ProgramModel(Model):
+    in_fit_shape: Shape | None = None
     advice_on_divergences = f"a non-centred form of the program, {Model.advice_on_divergences}"
 
     def __init__(
@@ -56,26 +63,27 @@ class ProgramModel(Model):
         self.free = list(source.info["parameters"])
         if not self.free:
             raise UserError(f"{self.file} has no parameters, so there is nothing to sample.")
-        self.can = self._abilities(fit, source)
-        self.program = Program(
-            Path(self.file).name, source.text, tuple(self.outputs), as_written=source.as_written
-        )
+        self.renamed = source.renamed
+        self.program = self._program(source)
         tree = read_tree(source.tree)
         declared = declarations(tree)
         self.data = inputs.values(table, whole, declared)
-        known = dict(self.data)
-        for name, declaration in declared.items():
-            if declaration.block == "transformeddatablock":
-                known[name] = number(declaration.value, known)
-        self.shapes = {name: declared[name].shape(known) for name in self.outputs}
+        known = with_transformed_data(self.data, tree, declared)
+        self.shapes = {name: shape_of(declared[name], known) for name in self.outputs}
         self.nodes = program_graph(tree, declared, set(names.model_dump().values()))
         self.flat = self._flat_parameters(with_densities(tree), declared)
         with at(fit.locate("response") if fit.settings.response else fit.locate("stan")):
             self._find_response(fit.settings.response, table)
         self.covariates = tuple(name for name in columns if name != self.response_name)
-        in_fit = declared[names.in_fit].shape(known) if self.can.in_fit else None
-        self._count_rows(table, in_fit)
+        offered = self._offered(fit, source)
+        self._count_rows({role: shape_of(declared[n], known) for role, n in offered.items()}, table)
         self.fitted = np.ones(self.rows, dtype=bool)
+        if "in_fit" in offered:
+            self.in_fit_shape = shape_of(declared[names.in_fit], known) or ()
+        indices, counts = (inputs.made_by(name, table, whole) for name in ("index", "n_levels"))
+        self.indices = indexed_axes(tree, declared, indices, counts)
+        self.optional = {name: role for role, name in offered.items()}
+        self.leading = self._leading(fit)
         self.key = digest(
             self.program.key,
             self.data,
@@ -83,18 +91,40 @@ class ProgramModel(Model):
             self.response_name,
             self.response_input,
             self.rows,
+            self.indices,
+            self.leading,
         )
 
-    def _abilities(self, fit: FitSettings, source: Source) -> Abilities:
+    def _program(self, source: Source) -> Program:
+        kept = tuple(map(self._in_stan, self.outputs))
+        derived = tuple(self._in_stan(name) for name in self.outputs if name not in self.free)
+        given = Path(self.file).name, source.text, kept, derived
+        if source.written:
+            return RewrittenProgram(*given, written=source.written)
+        return Program(*given, as_written=True)
+
+    def _in_stan(self, name: str) -> str:
+        return self.renamed.get(name, name)
+
+    def _offered(self, fit: FitSettings, source: Source) -> dict[str, str]:
+        """The optional names that the program declares, by their roles."""
         found = {}
-        for role in (field.name for field in fields(Abilities)):
-            name = getattr(self.names, role)
-            offered = source.info["inputs"] if role == "in_fit" else self.outputs
-            found[role] = name in offered
-            if not found[role] and role in self.names.model_fields_set:
+        for role, name in self.names.model_dump().items():
+            known = source.info["inputs"] if role == "in_fit" else self.outputs
+            if name in known:
+                found[role] = name
+            elif role in self.names.model_fields_set:
                 with at(fit.locate("names", role)):
-                    raise UserError(f"{self.file} declares no '{name}'. {suggest(name, offered)}")
-        return Abilities(**found)
+                    raise UserError(f"{self.file} declares no '{name}'. {suggest(name, known)}")
+        return found
+
+    def _leading(self, fit: FitSettings) -> list[str]:
+        names = [name for name in self.outputs if name not in self.optional]
+        chosen = fit.settings.parameters
+        for name in (name for name in chosen if name not in names):
+            with at(fit.locate("parameters")):
+                raise UserError(f"{self.file} has no parameter '{name}'. {suggest(name, names)}")
+        return leading(names, chosen)
 
     def _flat_parameters(
         self, distributed: set[str], declared: dict[str, Declaration]
@@ -108,16 +138,16 @@ class ProgramModel(Model):
 
     def _find_response(self, column: str | None, table: Table) -> None:
         """The input that is the response itself, which comparison and calibration rest on."""
-        vectors = {n: v for n, v in self.data.items() if isinstance(v, np.ndarray) and v.ndim == 1}
-        modelled = [node.name for node in self.nodes if node.stochastic and node.name in vectors]
+        arrays = {n: v for n, v in self.data.items() if isinstance(v, np.ndarray) and v.size}
+        modelled = [node.name for node in self.nodes if node.stochastic and node.name in arrays]
         candidates = (
             [column] if column else [str(name) for name in table.frame if name not in table.doubts]
         )
         self.response_name, self.response_input, raw = column or "", None, None
-        for name in [*modelled, *(vectors if column else [])]:
-            for candidate in candidates if len(vectors[name]) == len(table) else []:
+        for name in [*modelled, *(arrays if column else [])]:
+            for candidate in candidates if arrays[name].size == len(table) else []:
                 values = table.values(candidate) if column else table.frame[candidate].to_numpy()
-                if raw is None and _is_same(vectors[name], values):
+                if raw is None and _is_same(arrays[name].ravel(), values):
                     self.response_name, self.response_input = candidate, name
                     raw = values if values.dtype == object else values.astype(float)
         self.obstacle = ""
@@ -129,54 +159,77 @@ class ProgramModel(Model):
                 else "no input is a column as it stands; name the modelled column under response"
             )
         if raw is None and len(modelled) == 1:
-            self.response_input, raw = modelled[0], vectors[modelled[0]].astype(float)
+            self.response_input, raw = modelled[0], arrays[modelled[0]].astype(float)
             self.response_name = modelled[0]
-        response = vectors.get(self.response_input or "")
-        self.response_values = None if response is None else response.astype(float)
+        response = arrays.get(self.response_input or "")
+        self.response_values = None if response is None else response.astype(float).ravel()
         self.is_discrete = response is not None and response.dtype.kind == "i"
         identity = digest(
-            raw if raw is not None else [vectors[name] for name in modelled] or self.data
+            raw if raw is not None else [arrays[name] for name in modelled] or self.data
         )
         measure = "probability" if self.is_discrete else "density"
         self.scoring = Scoring(identity, measure, obstacle=self.obstacle)
 
-    def _count_rows(self, table: Table, in_fit: tuple[int, ...] | None) -> None:
-        log_lik = self.shapes.get(self.names.log_lik)
-        if len(table) and not self.obstacle:
-            self.rows = len(table)
-        else:
-            response = np.shape(self.data.get(self.response_input or "", 0))
-            self.rows = (in_fit or response or log_lik or (len(table),))[0]
-        self._check_length(self.names.in_fit, in_fit)
-        self._check_length(self.names.log_lik, log_lik)
-        self._check_length(self.names.y_rep, self.shapes.get(self.names.y_rep))
-
-    def _check_length(self, name: str, shape: tuple[int, ...] | None) -> None:
-        # Without its response in one piece, y_rep is not used and may have any shape.
-        unused = name == self.names.y_rep and self.response_input is None
-        if shape not in (None, (self.rows,)) and not unused:
-            size = " by ".join(map(str, shape or [1]))
-            raise UserError(
-                f"{name} in {self.file} has length {size}, but it needs one value for each of "
-                f"the {self.rows} rows; declare it with that length."
-            )
+    def _count_rows(self, shapes: dict[str, Shape | None], table: Table) -> None:
+        """A name that does not fit the rows costs its feature, and nothing more."""
+        response = self.data[self.response_input].shape if self.response_input else None
+        is_column = bool(len(table)) and not self.obstacle
+        pointwise = {role: shape for role, shape in shapes.items() if role != "lprior"}
+        rows = rows_of(pointwise, response, len(table), is_column)
+        self.rows, self.are_paired = rows.count, rows.are_paired
+        self.unusable = tuple(rows.misfits)
+        self.can = Abilities(
+            **{f.name: f.name in shapes and f.name not in self.unusable for f in fields(Abilities)}
+        )
+        self.notes = tuple(
+            f"{getattr(self.names, role)} in {self.file} {reason}, so {LOSSES[role]}."
+            for role, reason in rows.misfits.items()
+        )
+        if response is not None and not rows.are_responses:
+            self.response_values = None
+            own = f"its log_lik has {self.rows:,} values, and not one for each row of data.csv"
+            self.obstacle = own if is_column else self.obstacle
+            identity = digest(self.scoring.response, self.rows)
+            self.scoring = replace(self.scoring, response=identity, obstacle=self.obstacle)
 
     def stan_data(self, keep: np.ndarray | None = None, other_form: bool = False) -> StanData:
-        if not self.can.in_fit:
-            return self.data
-        return self.data | {self.names.in_fit: (self.fitted if keep is None else keep).astype(int)}
+        data = dict(self.data)
+        if self.in_fit_shape is not None:
+            in_fit = np.ones(self.in_fit_shape, dtype=int)
+            data[self.names.in_fit] = (
+                in_fit if keep is None else keep.reshape(in_fit.shape).astype(int)
+            )
+        return {self._in_stan(name): value for name, value in data.items()}
 
     def variables(self, draws: Draws) -> list[Variable]:
         found = []
-        special = (self.names.log_lik, self.names.y_rep, self.names.lprior)
-        for name in (name for name in self.outputs if name not in special):
-            values = draws[name]
-            shape, size = values.shape[:-1], values[..., 0].size
-            axes = {f"{name}_dim_{k}": list(range(1, n + 1)) for k, n in enumerate(shape)}
-            role = "effect" if size > LONGEST_HEADLINE else "other"
-            role = "latent" if size > LONGEST_SUMMARISED and name not in self.free else role
-            found.append(Variable(name, values, axes, role))
+        for name in dict.fromkeys([*self.leading, *self.outputs]):
+            if name not in self.optional or self.optional[name] in self.unusable:
+                values = draws[self._in_stan(name)]
+                shape = values.shape[:-1]
+                found.append(
+                    Variable(name, values, self._axes(name, shape), self._role(name, shape))
+                )
         return found
+
+    def _role(self, name: str, shape: Shape) -> str:
+        size = math.prod(shape)
+        if name in self.optional or (size > LONGEST_IN_MEMORY and name not in self.free):
+            return "latent"
+        if name not in self.leading:
+            return "minor"
+        return "effect" if size > LONGEST_HEADLINE else "other"
+
+    def _axes(self, name: str, shape: Shape) -> dict[str, list[Any]]:
+        axes: dict[str, list[Any]] = {}
+        for axis, size in enumerate(shape):
+            index = self.indices.get((name, axis))
+            if index and len(index.levels) == size:
+                is_taken = index.column in (*axes, "chain", "draw")
+                axes[f"{index.column}_{axis + 1}" if is_taken else index.column] = index.labels
+            else:
+                axes[f"{name}_dim_{axis}"] = list(range(1, size + 1))
+        return axes
 
     def placeholder_draws(self) -> Draws:
         draws = {}
@@ -184,20 +237,19 @@ class ProgramModel(Model):
             # A size that only Stan can work out is taken as roomy, so no index is refused.
             rank = self.outputs[name]["dimensions"]
             roomy = (round(UNKNOWN_CELLS ** (1 / max(rank, 1))),) * rank
-            draws[name] = np.full((*(roomy if shape is None else shape), 3), 0.5)
+            draws[self._in_stan(name)] = np.full((*(roomy if shape is None else shape), 3), 0.5)
         return draws
 
     def log_lik(self, draws: Draws, rows: np.ndarray) -> np.ndarray:
-        self._check_length(self.names.log_lik, draws[self.names.log_lik].shape[:-1])
-        return draws[self.names.log_lik][rows]
+        return flat_rows(draws[self._in_stan(self.names.log_lik)], rows)
 
     def log_prior(self, draws: Draws) -> np.ndarray:
-        values = draws[self.names.lprior]
-        return values.reshape(-1, values.shape[-1]).sum(axis=0)
+        values = draws[self._in_stan(self.names.lprior)]
+        blocks = row_blocks(np.arange(math.prod(values.shape[:-1])), draws)
+        return sum((flat_rows(values, b).sum(axis=0) for b in blocks), np.zeros(values.shape[-1]))
 
     def replicate(self, draws: Draws, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        self._check_length(self.names.y_rep, draws[self.names.y_rep].shape[:-1])
-        return draws[self.names.y_rep][rows]
+        return flat_rows(draws[self._in_stan(self.names.y_rep)], rows)
 
     def observed(self, draws: Draws, rng: np.random.Generator) -> np.ndarray | None:
         return self.response_values
@@ -205,7 +257,7 @@ class ProgramModel(Model):
     def tails(
         self, draws: Draws, rows: np.ndarray, weights: np.ndarray, rng: np.random.Generator
     ) -> Tails | None:
-        if not self.can.y_rep or self.response_values is None:
+        if not (self.can.y_rep and self.are_paired) or self.response_values is None:
             return None
         replicates, y = self.replicate(draws, rows, rng), self.response_values[rows, None]
         below, above, zero = Tails.averaged(
@@ -222,7 +274,8 @@ class ProgramModel(Model):
     def with_response(self, values: np.ndarray) -> "ProgramModel":
         other = copy.copy(self)
         kind = int if self.is_discrete else float
-        other.data = self.data | {str(self.response_input): values.astype(kind)}
+        name = str(self.response_input)
+        other.data = self.data | {name: values.astype(kind).reshape(self.data[name].shape)}
         other.response_values = values.astype(float)
         return other
 
@@ -231,7 +284,7 @@ class ProgramModel(Model):
 
     def why_no_prior_draws(self) -> str:
         if not self.can.in_fit:
-            return f"{self.file} has no in_fit, so it cannot be run without its data"
+            return f"{self.file} has no in_fit for each row, so it cannot be run without its data"
         return f"{self.flat[0]} has a flat prior, which cannot be drawn from" if self.flat else ""
 
     def why_no_calibration(self) -> str:

@@ -1,16 +1,12 @@
 """Reads the syntax tree that stanc prints: declarations, their sizes and their bounds."""
 
-import operator
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 # A word, or a list whose first item usually says what it is.
 Tree = Any
-OPERATORS = {"Plus": operator.add, "Minus": operator.sub, "Times": operator.mul}
 
 
 def read_tree(text: str) -> Tree:
@@ -60,16 +56,6 @@ class Declaration:
     constraint: Tree
     value: Tree
 
-    def shape(self, known: Mapping[str, Any]) -> tuple[int, ...] | None:
-        sizes = [number(size, known) for size in self.sizes]
-        return None if None in sizes else tuple(int(size or 0) for size in sizes)
-
-    def bounds(self, known: Mapping[str, Any]) -> tuple[float | None, float | None]:
-        kind = self.constraint[0]
-        ends = [number(end, known) for end in find(self.constraint, "expr")]
-        low = ends[0] if kind in ("Lower", "LowerUpper") else None
-        return low, ends[-1] if kind in ("Upper", "LowerUpper") else None
-
 
 def declared_by(node: Tree, block: str) -> Iterator[Declaration]:
     for variable in part(node, "variables"):
@@ -93,22 +79,3 @@ def declarations(tree: Tree) -> dict[str, Declaration]:
         if part(node, "is_global") == "true"
         for declaration in declared_by(node, block)
     }
-
-
-def number(tree: Tree, known: Mapping[str, Any]) -> float | None:
-    """The value of plain arithmetic on known scalars; None for anything more."""
-    node: Tree = next(find(tree, "expr"), [None, [None]])[1]
-    kind = node[0]
-    if kind in ("IntNumeral", "RealNumeral"):
-        return float(node[1].replace("_", ""))
-    if kind == "Variable":
-        value = known.get(name_of(node))
-        return float(value) if isinstance(value, int | float | np.number) else None
-    operands = [number(item, known) for item in find(node, "expr")]
-    if None in operands:
-        return None
-    if kind == "Paren":
-        return operands[0]
-    if kind == "PrefixOp" and node[1] == "PMinus":
-        return -(operands[0] or 0)
-    return OPERATORS[node[2]](*operands) if kind == "BinOp" and node[2] in OPERATORS else None

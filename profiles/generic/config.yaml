@@ -16,12 +16,17 @@ cluster-generic-cancel-cmd: scancel
 
 # Prints success, running or failed for a job's id. Other schedulers can drop this key, but a job
 # that the scheduler kills then goes unnoticed: stop the run with Ctrl-C, and start it again.
+# A job that Slurm has forgotten is judged by its files. No answer means that it is asked again.
 cluster-generic-status-cmd: >-
-  sh -c 'case $(squeue -h -t all -o %T -j "$0") in COMPLETED) echo success;;
-  PENDING|CONFIGURING|RUNNING|COMPLETING|SUSPENDED) echo running;; *) echo failed;; esac'
+  sh -c 'case $(squeue -h -t all -o %T -j "$0" 2>&1) in
+  COMPLETED|*"Invalid job id"*) echo success;;
+  BOOT_FAIL|CANCELLED|DEADLINE|FAILED|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|TIMEOUT) echo failed;;
+  *) echo running;; esac'
 
 jobs: 100
 retries: 2
+# The most CPUs that one job asks for. Lower it if your nodes have fewer.
+max-threads: 8
 latency-wait: 120
 seconds-between-status-checks: 5
 

@@ -3,6 +3,8 @@
 executor: slurm
 jobs: 100
 retries: 2
+# The most CPUs that one job asks for. Lower it if your nodes have fewer.
+max-threads: 8
 
 # To set these for good, copy this folder and give its path to --profile.
 # default-resources:

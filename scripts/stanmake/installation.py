@@ -6,13 +6,15 @@ and imports py-rattler only when there is something to install.
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from stanmake import platforms
 
 CMDSTAN = ["cmdstan=2.39.0"]
 # On Linux, CmdStan comes with g++, which is half as quick. On macOS it comes with clang.
@@ -48,8 +50,7 @@ def ensure(prefix: Path, what: str, fill: Callable[[Path], None]) -> Path:
     if (prefix / READY).exists():
         return prefix
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    with prefix.with_name(prefix.name + ".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with platforms.set_up_lock(prefix.with_name(prefix.name + ".lock")):
         if not (prefix / READY).exists():
             print(f"Setting up {what} in {prefix} (once only)", file=sys.stderr, flush=True)
             shutil.rmtree(prefix, ignore_errors=True)
@@ -70,16 +71,25 @@ def conda_install(prefix: Path, specs: Sequence[str], only: str | None = None) -
 
     import rattler
 
-    async def install() -> None:
+    async def install(downloads: Path) -> None:
         records = await rattler.solve(
-            ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
+            ["conda-forge"],
+            specs,
+            gateway=rattler.Gateway(cache_dir=downloads / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
         )
         wanted = [record for record in records if only in (None, record.name.normalized)]
-        await rattler.install(wanted, prefix, show_progress=sys.stderr.isatty())
+        await rattler.install(
+            wanted, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty()
+        )
 
+    # Downloads go once they are installed, since home folders on clusters have a quota. They lie
+    # in the prefix, so that what an interrupted attempt left is cleared with it.
+    prefix.mkdir(parents=True, exist_ok=True)
+    downloads = tempfile.TemporaryDirectory(prefix=".downloads-", dir=prefix)
     # A thread of its own, since Snakemake may have an event loop running in this one.
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(asyncio.run, install()).result()
+    with downloads, ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, install(Path(downloads.name))).result()
 
 
 def cmdstan_prefix() -> Path:

@@ -16,6 +16,11 @@ from stanmake.installation import InstallationError
 MARKS = {"failure": "Failure. ", "caution": "Caution. ", "info": ""}
 UP_TO_DATE = "Nothing to do: the results are up to date."
 OUTCOME_FILE = "STANMAKE_OUTCOME_FILE"
+OF_THE_FILE_SYSTEM = (
+    *(errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG),
+    *(errno.EIO, errno.ESTALE, errno.ENOLCK),
+)
+DISK_FULL = "The disk is full. Free some space and run the same command: finished fits are kept."
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -50,9 +55,10 @@ def explained(error: Exception) -> str | None:
     if not isinstance(error, OSError):
         return None
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return "The disk is full. Free some space and run the same command: finished fits are kept."
-    if error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG):
-        return f"{error.filename}: {error.strerror}. Mend that, or work in another folder."
+        return DISK_FULL
+    if error.errno in OF_THE_FILE_SYSTEM:
+        place = error.filename or "The file system says"
+        return f"{place}: {error.strerror}. Mend that, or work in another folder."
     return None
 
 

@@ -6,6 +6,7 @@
 # Needs root and Debian's slurmctld, slurmd, slurm-client, munge and iproute2. The nodes are node1
 # and node2, with 2 CPUs each, in the partition main. COMMAND sees no network but loopback, and
 # finds a line for each finished job, with its name and node, in the file $SLURM_JOB_LOG.
+# $MIN_JOB_AGE is how many seconds a finished job is remembered: by default, a day.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -94,7 +95,7 @@ SlurmdParameters=config_overrides
 ReturnToService=2
 
 # Without an accounting database, squeue is the only record of how a job ended.
-MinJobAge=86400
+MinJobAge=${MIN_JOB_AGE:-86400}
 KillWait=2
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 SelectType=select/cons_tres

@@ -15,11 +15,15 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def on_slurm(project, script, *arguments):
-    """Runs `script`, in which "$@" is stanmake. Returns its output and Slurm's log of jobs."""
-    wrapped = f'{script}\nstatus=$?; cp "$SLURM_JOB_LOG" jobs.log; exit $status'
+def on_slurm(project, script, *arguments, **options):
+    """Runs `script`, in which "$@" is stanmake. Returns its output and Slurm's log of jobs.
+
+    The cluster seems busy: its squeue often times out, and forgets a job once it has completed.
+    """
+    busy = f'PATH="{ROOT}/tests/cluster/busy:$PATH"'
+    wrapped = f'{busy}\n{script}\nstatus=$?; cp "$SLURM_JOB_LOG" jobs.log; exit $status'
     command = [ROOT / "tests/cluster/slurm.sh", "bash", "-c", wrapped, "-"]
-    output = project.call(*COMMAND, "run", *arguments, command=command)
+    output = project.call(*COMMAND, "run", *arguments, command=command, **options)
     return output, (project / "jobs.log").read_text()
 
 
@@ -43,7 +47,7 @@ def test_the_generic_profile_survives_a_cancelled_job(project, tmp_path):
     script = """
         "$@" & run=$!
         for _ in $(seq 3000); do
-            job=$(squeue -h -o %i | head -1); [ -n "$job" ] && break; sleep 0.05
+            job=$(command -p squeue -h -o %i | head -1); [ -n "$job" ] && break; sleep 0.05
         done
         scancel "$job"; wait $run
     """
@@ -53,4 +57,17 @@ def test_the_generic_profile_survives_a_cancelled_job(project, tmp_path):
         jobs.count("JobState=CANCELLED") == 1
         and len(re.findall(r"Name=refit .*COMPLETED", jobs)) == 2
     )
+    assert len(re.findall(r"Name=chain ", jobs)) == 3
     assert project.all_tables() == local.all_tables()
+
+
+def test_a_job_asks_for_eight_cpus_at_most_and_sbatchs_reason_is_shown(project):
+    project.data(line_data()).study("y ~ x", sampler={"chains": 1})
+    project.write("bin/sbatch", '#!/bin/sh\necho "$@" >> asked; command -p sbatch "$@"\n')
+    (project / "bin/sbatch").chmod(0o755)
+    # Snakemake drops the reason only for a group of jobs.
+    options = ["--set-threads", "chain=32", "--groups", "chain=all", "--retries", "0"]
+    script = 'PATH="$PWD/bin:$PATH" "$@"'
+    output, _ = on_slurm(project, script, "tables", "--profile", "slurm", *options, succeeds=False)
+    assert re.findall(r"--cpus-per-task=(\d+)", (project / "asked").read_text()) == ["8"]
+    assert re.search(r"Slurm refused a job: .*(CPU count|configuration is not available)", output)

@@ -166,3 +166,23 @@ def test_an_input_is_never_overwritten(project):
     (project / "results/s").mkdir(parents=True)
     project.data(DATA, "results/s/data.csv").study("y ~ x", data="results/s/data.csv")
     assert "would overwrite" in project.mistake()
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"sampler": {"chains": 65}}, "chains: it may be at most 64 (found 65)."),
+        ({"sampler": {"draws": 10**7}}, "draws: it may be at most 1,000,000 (found 10000000)."),
+        ({"sampler": {"draws": 5}}, "draws: it must be at least 10 (found 5)."),
+        ({"sampler": {"adapt_delta": 0}}, "adapt_delta: it must be above 0 (found 0)."),
+        ({"sampler": {"repair": 7}}, "repair: expected true or false (found 7)."),
+        ({"levels": {"site": []}}, "site: give at least 1 (found [])."),
+        ({"interval_type": "hdi"}, "choose 'equal_tailed' or 'highest_density' (found 'hdi')."),
+        (
+            {"models": {f"m{n}": "y ~ x" for n in range(201)}},
+            "models: there may be at most 200.",
+        ),
+    ],
+)
+def test_a_limit_is_refused_in_plain_words(project, settings, words):
+    assert project.study(**{"models": "y ~ x"} | settings).mistake().endswith(words)

@@ -5,10 +5,10 @@ import atexit
 import gc
 import io
 import json
-import os
 import sys
 from pathlib import Path
 
+from stanmake import platforms
 from stanmake.cli.project import enter_folder_of
 from stanmake.terminal import exit_on_mistakes
 from stanmake.version import __version__
@@ -61,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     # Chains take the cores. More threads in NumPy would only fight them, and change roundings.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    platforms.keep_libraries_on_one_thread()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Imports make many objects and little garbage, and at exit all goes anyway.
@@ -71,6 +71,7 @@ def main() -> None:
     sys.setswitchinterval(0.0005)
     try:
         with exit_on_mistakes():
+            platforms.refuse_windows()
             _dispatch(sys.argv[1:])
     except KeyboardInterrupt:
         sys.exit("Interrupted. The same command carries on.")

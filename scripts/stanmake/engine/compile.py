@@ -1,18 +1,19 @@
 """Compiles each program once, into a cache that all projects share."""
 
+import errno
+import os
 import shlex
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
-from filelock import FileLock
-
-from stanmake import installation, locations
+from stanmake import installation, locations, platforms
 from stanmake.engine.executables import starts
 from stanmake.engine.header import Header
 from stanmake.errors import UserError, shorten
 from stanmake.files import digest, whole
+from stanmake.locks import lock_at
 from stanmake.models.base import Program
 from stanmake.toolchain import toolchain
 
@@ -59,7 +60,7 @@ def compiled(program: Program) -> Path:
     executable = _cached_path(program)
     if not starts(executable):
         executable.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(executable.with_suffix(".lock")):
+        with lock_at(executable.with_suffix(".lock")):
             if not starts(executable):
                 _build(program, executable)
     return executable
@@ -113,7 +114,7 @@ def _compile_with_clang(program: Program, target: Path) -> None:
 def _make(program: Program, target: Path) -> None:
     cmdstan, make = toolchain().cmdstan, ["make", *_flags(program), str(target)]
     # Two builds at once corrupt CmdStan's own folder, so take turns if that would be written.
-    with FileLock(locations.CACHE / "programs" / "cmdstan.lock"):
+    with lock_at(locations.CACHE / "programs" / "cmdstan.lock"):
         steps = _run(program, [*make, "--dry-run"], cmdstan).splitlines()
         if any(" -o " in step and str(target.parent) not in step for step in steps):
             _run(program, make, cmdstan)
@@ -122,10 +123,9 @@ def _make(program: Program, target: Path) -> None:
 
 
 def _run(program: Program, command: list[str], folder: Path) -> str:
+    environment = toolchain().environment | platforms.compiler_variables()
     try:
-        done = subprocess.run(
-            command, cwd=folder, env=toolchain().environment, capture_output=True, text=True
-        )
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     except FileNotFoundError:
         raise UserError(
             f"{command[0]} is not installed. Unset CMDSTAN to get a toolchain."
@@ -133,6 +133,8 @@ def _run(program: Program, command: list[str], folder: Path) -> str:
     if "--dry-run" not in command:
         with _cached_path(program).with_suffix(".log").open("a", encoding="utf-8") as log:
             log.write(f"$ {shlex.join(command)}\n{done.stdout}{done.stderr}")
+    if done.returncode and os.strerror(errno.ENOSPC) in done.stderr:
+        raise OSError(errno.ENOSPC, done.stderr)
     if done.returncode:
         reasons = done.stderr.strip().splitlines()
         # stanc gives its reason last, after an excerpt. A C++ compiler buries its own.

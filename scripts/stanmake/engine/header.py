@@ -5,9 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from stanmake import files
+from stanmake.locks import lock_at
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Header:
         if self._is_sound():
             return self._path
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / "lock"):
+        with lock_at(self.folder / "lock"):
             if not self._is_sound():
                 files.remove_partial(self.folder)
                 with files.whole(self._path) as scratch:

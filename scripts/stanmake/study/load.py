@@ -29,7 +29,7 @@ EXPECTED = {
     "less_than": "it must be below {lt:,}",
     "less_than_equal": "it may be at most {le:,}",
     "too_short": "give at least {min_length:,}",
-    "too_long": "there are {actual_length:,}, and may be at most {max_length:,}",
+    "too_long": "there may be at most {max_length:,}",
     "string_too_short": "it may not be empty",
     "recursion_loop": "it is nested too deeply",
 }

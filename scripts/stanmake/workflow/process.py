@@ -1,27 +1,32 @@
 """What a run sets for its whole process: the folder's lock, its threads, and how it stops."""
 
+import atexit
 import signal
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, SoftFileLock, Timeout
 
 from stanmake import late
 from stanmake.errors import STOPPING, UserError
+from stanmake.locks import lock_at
 from stanmake.workflow import layout
 
 
-def take_folder() -> FileLock:
+def take_folder() -> BaseFileLock:
     """The system drops this lock when its process ends, however that happens."""
-    lock = FileLock(layout.LOCK.absolute(), thread_local=False)
+    lock = lock_at(layout.LOCK.absolute(), thread_local=False)
     try:
         lock.acquire(blocking=False)
     except Timeout:
+        text = f"Another run is using {Path(layout.RESULTS).absolute()}. Wait for it, or stop it."
+        is_marker = isinstance(lock, SoftFileLock)
         raise UserError(
-            f"Another run is using {Path(layout.RESULTS).absolute()}. Wait for it, or stop it."
+            f"{text} If none is, delete {lock.lock_file}." if is_marker else text
         ) from None
+    atexit.register(lock.release)
     return lock
 
 

@@ -11,10 +11,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from stanmake import files
 from stanmake.errors import UserError, listing
+from stanmake.locks import lock_at
 from stanmake.saved.contents import CONTENTS, Contents, Output, read_contents
 from stanmake.workflow import layout
 from stanmake.workflow.plan import StudyFiles
@@ -118,7 +117,7 @@ class ResultsFolder:
     @contextmanager
     def _changing(self) -> Iterator[dict[str, Output]]:
         study = self.study
-        lock = FileLock(Path(layout.OF_STUDY.format(study=self.name), ".lock"))
+        lock = lock_at(Path(layout.OF_STUDY.format(study=self.name), ".lock"))
         with lock.acquire(poll_interval=0.002):
             outputs = self._recorded()
             yield outputs

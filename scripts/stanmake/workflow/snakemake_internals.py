@@ -49,3 +49,9 @@ def force(workflow: Any, paths: Iterable[str]) -> None:
 def run_in_this_process(command_line: Any, parser: Any, options: Any) -> bool:
     """`command_line` is the module snakemake.cli. Returns whether all jobs succeeded."""
     return command_line.args_to_api(options, parser)
+
+
+def slurm_executor(workflow: Any) -> Any:
+    """The running instance of the Slurm plugin, or None."""
+    executor = workflow.scheduler._executor
+    return executor if type(executor).__module__ == "snakemake_executor_plugin_slurm" else None

@@ -16,10 +16,10 @@ from typing import Any
 from snakemake.exceptions import WorkflowError
 from snakemake.io import ancient
 
-from stanmake import files, late
+from stanmake import files, late, platforms
 from stanmake.errors import EXPLAINED, UserError, suggest
 from stanmake.terminal import exit_on_mistakes, explained
-from stanmake.workflow import layout, process, working_files
+from stanmake.workflow import layout, process, slurm, working_files
 from stanmake.workflow import snakemake_internals as internals
 from stanmake.workflow.job import Job, Log, Shared
 from stanmake.workflow.outline import Outline
@@ -36,6 +36,7 @@ class Work:
     """One for each reading of the Snakefile."""
 
     def __init__(self, workflow: Any, checkpoints: Any, config: dict[str, Any]) -> None:
+        platforms.keep_libraries_on_one_thread()
         self.workflow = workflow
         self.is_main = internals.is_main_process(workflow)
         self.shared = Shared()
@@ -66,6 +67,7 @@ class Work:
             process.keep_sums_on_one_thread()
             shutil.rmtree(layout.SCRATCH, ignore_errors=True)
             files.remove_partial(Path(layout.WORK))
+            slurm.watch_over(internals.slurm_executor(self.workflow))
             self.download_again = internals.is_forced(self.workflow, PREPARE)
             working_files.save(layout.RUNNING, files.digest(), (self.outline, self.download_again))
             for entry in self.outline.entries.values():

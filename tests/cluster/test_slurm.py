@@ -61,13 +61,17 @@ def test_the_generic_profile_survives_a_cancelled_job(project, tmp_path):
     assert project.all_tables() == local.all_tables()
 
 
-def test_a_job_asks_for_eight_cpus_at_most_and_sbatchs_reason_is_shown(project):
+def test_a_job_asks_for_eight_cpus_at_most_and_slurms_reason_is_shown(project):
     project.data(line_data()).study("y ~ x", sampler={"chains": 1})
     project.write("bin/sbatch", '#!/bin/sh\necho "$@" >> asked; command -p sbatch "$@"\n')
     (project / "bin/sbatch").chmod(0o755)
     # Snakemake drops the reason only for a group of jobs.
     options = ["--set-threads", "chain=32", "--groups", "chain=all", "--retries", "0"]
-    script = 'PATH="$PWD/bin:$PATH" "$@"'
+    script = """
+        PATH="$PWD/bin:$PATH"
+        timeout 200 "$@" || timeout 200 "$@" --default-resources slurm_partition=absent
+    """
     output, _ = on_slurm(project, script, "tables", "--profile", "slurm", *options, succeeds=False)
-    assert re.findall(r"--cpus-per-task=(\d+)", (project / "asked").read_text()) == ["8"]
-    assert re.search(r"Slurm refused a job: .*(CPU count|configuration is not available)", output)
+    assert re.findall(r"--cpus-per-task=(\d+)", (project / "asked").read_text()) == ["8", "8"]
+    assert "Slurm refused a job: it asks for more than its partition has" in output
+    assert "Slurm refused a job: invalid partition specified: absent" in output

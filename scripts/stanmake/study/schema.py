@@ -159,7 +159,7 @@ class Sampler(Section):
     chains: int = Field(4, ge=1, le=64)
     """Independent runs of the sampler."""
     warmup: int = Field(1000, ge=1, le=1_000_000)
-    """Tuning iterations in each chain."""
+    """Tuning iterations in each chain. If neither this nor draws is set, as few as are safe."""
     draws: int = Field(1000, ge=10, le=1_000_000)
     """Draws kept from each chain."""
     seed: int = Field(1, ge=0, lt=2**32)

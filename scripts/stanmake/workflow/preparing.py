@@ -15,7 +15,7 @@ def prepare_data(
     planner: Planner, entry: str, folder: str, log: Log, shared: Shared, download_again: bool
 ) -> Plan:
     """Read and prepare an entry's table, build and check its models, and plan their jobs."""
-    with late.loading("cmdstanpy", "xarray", late.ARVIZ):
+    with late.loading("xarray", late.ARVIZ):
         prepared = planner.prepare(entry, download_again)
     plan = prepared.plan
     for path, checksum in plan.sources.items():

@@ -17,6 +17,8 @@ from stanmake.study.effect_keys import EffectSettings
 MOST_MEANS = 5000
 # In a model with more predictors, a number's default effect is its slope alone.
 MOST_WITH_MEANS = 30
+# The kinds of outcome that are columns of the table, and have shares in place of probabilities.
+COLUMN_OUTCOMES = ("counts", "shares")
 TYPICAL_QUANTILES = (0.1, 0.5, 0.9)
 ROWS_FOR_QUANTILES = 20_000
 

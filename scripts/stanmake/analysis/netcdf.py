@@ -97,9 +97,12 @@ def _observed(model: Model, rows: np.ndarray) -> dict[str, np.ndarray]:
         return {} if values is None else {model.response_name: values[rows]}
     found = {}
     for name, part in model.responses.items():
-        own = pd.Series(part.model.response_values, part.rows)
-        if pd.api.types.is_numeric_dtype(own):
-            found[name] = own.astype(float).reindex(rows).to_numpy()
+        values = np.asarray(part.model.response_values)
+        columns = part.model.outline.outcomes if values.ndim == 2 else [name]
+        frame = pd.DataFrame(values, part.rows, list(columns))
+        if values.dtype == object:
+            frame = frame.reindex(rows, fill_value="").astype(str)
         else:
-            found[name] = own.reindex(rows, fill_value="").to_numpy(dtype=object)
+            frame = frame.astype(float).reindex(rows)
+        found |= {str(column): own.to_numpy() for column, own in frame.items()}
     return found

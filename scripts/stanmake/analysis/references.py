@@ -134,10 +134,12 @@ def _plan_effects(study: Study, text: StudyText, mistakes: Mistakes) -> None:
 def _with_response(fits: list[FitPlan], wanted: str | None) -> list[FitPlan]:
     if wanted is None:
         return fits
-    known = list(dict.fromkeys(fit.model.response_name for fit in fits))
-    if (name := same_name(wanted, known)) is None:
-        raise UserError(f"no model has the response '{wanted}'. {suggest(wanted, known)}")
-    return [fit for fit in fits if fit.model.response_name == name]
+    known = [fit.response or fit.model.response_name for fit in fits]
+    if (name := same_name(wanted, set(known))) is None:
+        raise UserError(
+            f"no model has the response '{wanted}'. {suggest(wanted, dict.fromkeys(known))}"
+        )
+    return [fit for fit, own in zip(fits, known, strict=True) if own == name]
 
 
 def _trial_estimates(study: Study, fit: FitPlan, measure: str, effect: str) -> list[Estimate]:

@@ -12,7 +12,7 @@ from stanmake.figures import theme
 from stanmake.figures.palette import colours_of
 from stanmake.figures.plots.captions import MEASURES
 from stanmake.figures.plots.kinds import Coefficients, Contrasts, GroupEffects, Plot, Studies
-from stanmake.figures.plots.naming import Naming
+from stanmake.figures.plots.naming import DIRECT, Naming
 from stanmake.figures.sheet import Key, Sheet
 from stanmake.figures.ticks import Scale
 from stanmake.report.wording import number
@@ -83,6 +83,7 @@ def _labels(study: Study, plot: Plot, part: pd.DataFrame) -> tuple[str, str, str
     title = naming.quantity(model, effect.parameter) + (
         f" ({effect.name})" if effect.is_asked else ""
     )
+    title += f". {DIRECT}" if effect.of.column in plot.part(study).mediators else ""
     by = study.label(plot.only_split) if plot.only_split else ""
     if measure == "slope":
         return f"Change for one unit of {of}", by, title

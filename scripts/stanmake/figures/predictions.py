@@ -10,11 +10,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
+from stanmake.analysis.effect_plans import COLUMN_OUTCOMES
 from stanmake.analysis.study import Study
 from stanmake.figures import theme
 from stanmake.figures.palette import colours_of
 from stanmake.figures.plots.kinds import Curves
-from stanmake.figures.plots.naming import Naming
+from stanmake.figures.plots.naming import DIRECT, Naming
 from stanmake.figures.sheet import Key
 from stanmake.figures.ticks import Scale, within_reach
 
@@ -46,14 +47,18 @@ def draw(
             ax.yaxis.set_major_formatter(NullFormatter())
         else:
             ax.set_ylabel(y_label)
-        if plot.facet:
-            ax.set_title(naming.setting(plot.facet.column, facet))
+        titles = [naming.setting(plot.facet.column, facet)] if plot.facet else []
+        if plot.x.column in plot.part(study).mediators:
+            titles.append(DIRECT)
+        ax.set_title("; ".join(titles))
     column = plot.grouping or (plot.colour.column if plot.colour else model.response_name)
     colours = colours_of(plot)
     entries = {
         naming.level(column, level): _key_mark(plot, number, colours[level])
         for number, level in enumerate(plot.series)
     }
+    if column == model.response_name and model.outline.expected.outcome_kind in COLUMN_OUTCOMES:
+        return Key({study.label(name): mark for name, mark in entries.items()}, "", axes)
     return Key({} if plot.twin else entries, study.label(column), axes)
 
 

@@ -63,7 +63,7 @@ def _curves(
         study.part(name if name in study.fits else study.main.name, response),
         prior_sets(study)[name],
     )
-    if fit.parts:
+    if fit.parts or fit.response != response:
         raise UserError(f"{name} has other responses.")
     study, keys = (
         study.about(fit),

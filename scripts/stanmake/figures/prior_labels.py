@@ -1,5 +1,6 @@
 """The axis labels that the figures of priors share."""
 
+from stanmake.analysis.effect_plans import COLUMN_OUTCOMES
 from stanmake.analysis.study import FitPlan, Study
 
 
@@ -9,7 +10,7 @@ def quantity_label(study: Study, fit: FitPlan, quantity: str) -> str:
     response = study.label(fit.model.response_name)
     if quantity != "expected":
         outcome = quantity[len("expected[") : -1]
-        if fit.model.outline.expected.outcome_kind in ("counts", "shares"):
+        if fit.model.outline.expected.outcome_kind in COLUMN_OUTCOMES:
             return f"Share of {study.label(outcome)}"
         return f"P({response} = {outcome})"
     return f"{response}, expected" + (" per trial" if fit.model.outline.expected.per_trial else "")

@@ -54,13 +54,32 @@ def coefficients(results: Results, plot: Coefficients) -> pd.DataFrame:
         names[name] if shown.count(names[name]) == 1 else name for name in table["parameter"]
     ]
     is_slope = table["parameter"].isin(slopes)
-    if is_slope.any() and not plot.keys.parameters and not plot.keys.xlim:
+    if plot.keys.xlim:
+        return table
+    if curve := _curve_parameters(results, plot):
+        # Each has units of its own.
+        named = table["parameter"].map(
+            lambda name: next((c for c in curve if name.startswith(c)), "")
+        )
+        table["part"] = pd.factorize(named)[0] + 1
+    elif is_slope.any() and not plot.keys.parameters:
         reach = table[["lower", "upper"]].abs().max(axis=1)
         widest = reach.groupby(table["parameter"]).transform("max")
         held = widest[widest <= MOST_STRETCH * reach[is_slope].max()].max()
         # Parameters of much the same size are not parted.
         table.loc[widest > 2 * held, "part"] = 2
     return table
+
+
+def _curve_parameters(results: Results, plot: Coefficients) -> list[str]:
+    """How the names of their coefficients start, the longest first."""
+    parts = (part for fit in plot.fits for part in results.study.fits[fit].by_response)
+    starts = {
+        f"{part.response}_{name}_" if part.response else f"{name}_"
+        for part in parts
+        for name in part.model.outline.nonlinear
+    }
+    return sorted(starts, key=len, reverse=True)
 
 
 def group_effects(results: Results, plot: GroupEffects) -> pd.DataFrame:
@@ -138,12 +157,12 @@ def contrasts(results: Results, plot: Contrasts) -> pd.DataFrame:
         )
     )
     pairs = [pair_name(naming, plot, estimate) for estimate in found]
-    response = results.study.fits[plot.fits[0]].model.response_name
+    model = results.study.fits[plot.fits[0]].model
     rows = []
     for estimate, pair in zip(found, pairs, strict=True):
         name = naming.level if plot.only_split else naming.setting
         by = [name(*setting) for setting in estimate.by] or (["Overall"] if len(splits) > 1 else [])
-        outcome = [naming.setting(response, estimate.outcome)] if estimate.outcome else []
+        outcome = [naming.outcome(model, estimate.outcome)] if estimate.outcome else []
         at = ", ".join([*by, *outcome])
         rows.append(f"{at}: {pair}" if at and len(set(pairs)) > 1 else at or pair)
     table = _summary(results, plot, np.array([estimate.draws for estimate in found]), True).assign(

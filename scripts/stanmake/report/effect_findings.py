@@ -93,7 +93,17 @@ def _curve_parameters(results: Results, fit: FitPlan) -> Iterator[Finding]:
             [f"for a typical {joined(groups)}"] if groups else []
         )
         text = f"{response_words(study, fit, name)} is {estimated(typical, study.interval)}"
-        yield estimate_finding(results, fit, "parameter", name, sentence(*opening, text))
+        text = " ".join([sentence(*opening, text), *_spreads(results, fit, name)])
+        yield estimate_finding(results, fit, "parameter", name, text)
+
+
+def _spreads(results: Results, fit: FitPlan, parameter: str) -> Iterator[str]:
+    study, known = results.study, fit.model.parameters(results.fit(fit.name).draws, effects=False)
+    for group in fit.model.outline.groupings:
+        name = "_".join(filter(None, ["sd", group.name, fit.response, parameter, "Intercept"]))
+        if name in known:
+            value = estimated(known[name], study.interval, short=True)
+            yield f"Its standard deviation among the levels of {study.label(group.name)} is {value}."
 
 
 def _reading(fit: FitPlan, effect: Effect, estimates: list[Estimate]) -> Reading:

@@ -146,7 +146,8 @@ class Teller:
             column = predictor_named(self.fit.model.outline, self.reading.effect.of.column)
             if any(map(self._is_settled, self.reading.turns)):
                 return ""
-            if column and not column.is_logged and self.reading.measure == "difference":
+            is_curve = self.fit.model.outline.nonlinear or not column or column.is_logged
+            if not is_curve and self.reading.measure == "difference":
                 slope = estimated(cell.slope.draws, self.interval, short=True)
                 return f"{self._contrasts(cell)}; the average slope is {slope} for each unit"
         return self._contrasts(cell)

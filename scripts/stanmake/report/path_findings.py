@@ -64,7 +64,7 @@ def _told(
         return sentence(*opening, text, f"since {fault}")
     step = f"for each unit of {name}, on average"
     if total.measure != "slope":
-        step = f"from {name} {total.against} to {total.level}"
+        step = f"as {name} goes from {total.against} to {total.level}"
     change = f"{what} changes by {estimated(total.draws, study.interval)} {step}"
     if any(own.name == column for own in part.model.outline.columns):
         near, far = (estimated(e.draws, study.interval, short=True) for e in (direct, indirect))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from stanmake.analysis.effect_plans import COLUMN_OUTCOMES
 from stanmake.analysis.grid import own_groupings
 from stanmake.analysis.intervals import Interval
 from stanmake.analysis.study import FitPlan, Study
@@ -93,7 +94,7 @@ def response_words(
         words = words if parameter in outline.nonlinear else PARAMETERS.get(parameter, words)
         return f"{words} of {response}" if fit.response else words
     expected = outline.expected
-    if expected.outcome_kind in ("counts", "shares"):
+    if expected.outcome_kind in COLUMN_OUTCOMES:
         return f"the mean share of {study.label(outcome) if outcome else 'each outcome'}"
     if event := outcome or expected.event:
         return f"the probability that {response} is {event}"

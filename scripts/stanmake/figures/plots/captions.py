@@ -77,6 +77,11 @@ def _subject(study: Study, plot: Plot) -> str:
             if links <= {"identity"}
             else f"; coefficients are on the scale of their link ({listing(sorted(links))})"
         )
+        outlines = (part.model.outline for fit in plot.fits for part in study.fits[fit].by_response)
+        bases = {
+            o.outcomes[0]: None for o in outlines if o.expected.outcome_kind not in ("", "ordered")
+        }
+        scale += f", and set each outcome against {listing(bases)}" if bases else ""
         return f"Parameters of {listing(plot.fits, 10)}{scale}"
     if isinstance(plot, GroupEffects):
         return f"{naming.parameter(model, plot.variable)}, for each level in order of size"

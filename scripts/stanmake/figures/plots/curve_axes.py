@@ -19,6 +19,7 @@ from stanmake.analysis.predictions import are_joint
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.data.table import Table, same_name
 from stanmake.errors import UserError
+from stanmake.figures.plots.kinds import MOST_SINGLE_POINTS
 from stanmake.figures.plots.naming import Naming
 from stanmake.figures.skew import is_very_skewed
 from stanmake.study.figure_keys import NONE, FigureSettings
@@ -56,7 +57,12 @@ def drawn_grid(study: Study, fit: FitPlan) -> list[Axis]:
         return is_curve, len(axis.values) > 1 and has_levels(study.table, axis), len(axis.values)
 
     axes.sort(key=rank, reverse=True)
-    return axes if axes and (any(rank(axes[0])[:2]) or are_joint(fit.model, fit.quantities)) else []
+    if not axes or are_joint(fit.model, fit.quantities):
+        return axes
+    if fit.model.outline.nonlinear and len(axes[0].values) <= MOST_SINGLE_POINTS:
+        # A few points would not show the curve.
+        return []
+    return axes if any(rank(axes[0])[:2]) else []
 
 
 def own_sweep(fit: FitPlan, y: str, x: str) -> Sweep | None:

@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from stanmake.analysis.angles import is_angle
-from stanmake.analysis.effect_plans import Axis, other_parameters, used_columns
+from stanmake.analysis.effect_plans import COLUMN_OUTCOMES, Axis, other_parameters, used_columns
 from stanmake.analysis.study import Study
 from stanmake.data.levels import encode, find_level, label
 from stanmake.data.table import same_name
@@ -25,6 +25,7 @@ MEANINGS = {
     "kappa": "Concentration",
     "disc": "Discrimination",
 }
+DIRECT = "Direct path alone"
 OF_GROUPS = {"sd": "SD of {} effects", "cor": "Correlation of {} effects", "r": "Effect of {}"}
 # The colons between the factors of an interaction: those outside any brackets.
 BETWEEN_FACTORS = re.compile(r":(?![^\[(]*[\])])")
@@ -76,6 +77,12 @@ class Naming:
         text = f"{value:.4g}" if isinstance(value, float) and value % 1 else label(value)
         return f"{self.study.label(column)}: {self.level(column, text)}"
 
+    def outcome(self, model: Model, level: str) -> str:
+        """A level of the response, or one of its columns."""
+        if model.outline.expected.outcome_kind in COLUMN_OUTCOMES:
+            return self.study.label(level)
+        return self.setting(model.response_name, level)
+
     def quantity(self, model: Model, name: str) -> str:
         """Of `expected`, one of the study's quantities, or a parameter with a formula."""
         if self._has_label(name) or name != "expected":
@@ -86,7 +93,7 @@ class Naming:
             )
         response, expected = self.study.label(model.response_name), model.outline.expected
         if model.outline.outcomes:
-            return "Share" if expected.outcome_kind in ("counts", "shares") else "Probability"
+            return "Share" if expected.outcome_kind in COLUMN_OUTCOMES else "Probability"
         if is_angle(model.outline):
             return f"{response} (radians)"
         if expected.event.casefold() in ("true", "1", "yes"):

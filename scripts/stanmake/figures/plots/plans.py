@@ -60,7 +60,7 @@ def plan_plots(study: Study, keys: FigureSettings) -> list[Plot]:
     if fit.parts:
         return _by_response(study, fit, keys)
     if keys.response:
-        _known(keys.response, [fit.model.response_name], "response")
+        _known(keys.response, [fit.response or fit.model.response_name], "response")
     if keys.effect:
         keys = keys.model_copy(update={"effect": _known(keys.effect, list(fit.effects), "effect")})
     if kind == "contrasts":

@@ -30,6 +30,8 @@ PILOT_DRAWS = 16
 ROW_BUDGET = 32_000
 PILOT_BUDGET = 200_000_000
 FEWEST_ROWS, MOST_SAMPLED, MOST_EXACT = 32, 256, 2048
+# Past this, a quarter of the fewest rows must do.
+GREAT_EFFORT = 200
 # The unchanged rows' average is then within about a tenth of a posterior sd.
 ROWS_FOR_A_COEFFICIENT = 100
 # A pilot that cannot afford all rows takes several samples, whose spread shows its own error.
@@ -127,6 +129,7 @@ class Averager:
         self.predictors = {column.name for column in outline.columns}
         self.grouped = {name for grouping in outline.groupings for name in grouping.columns}
         self.outcomes = len(outline.outcomes) if self.parameter == "expected" else 0
+        self.fewest = FEWEST_ROWS if self.effort <= GREAT_EFFORT else FEWEST_ROWS // 4
         self.is_angle = self.parameter == "expected" and angles.is_angle(outline)
         # A variant's filter can leave rows behind that it knows nothing of.
         self.weights = self.row_weights * self.support.covers(self.table)
@@ -139,7 +142,7 @@ class Averager:
         sampled: dict[tuple[int, Setting], Sampled] = {}
         for number, settings in enumerate(wanted):
             cost = max(len(self.predictors), 1) * max(len(settings), 1) * self.effort
-            affordable = _power_of_two(np.clip(ROW_BUDGET / cost, FEWEST_ROWS, MOST_EXACT))
+            affordable = _power_of_two(np.clip(ROW_BUDGET / cost, self.fewest, MOST_EXACT))
             for setting in settings:
                 rows = self._rows_for(setting)
                 if fault := self._unsupported(setting, rows):
@@ -217,7 +220,7 @@ class Averager:
         if self.groups == "observed":
             coefficients += sum(len(grouping.levels) for grouping in outline.groupings)
         wanted = ROWS_FOR_A_COEFFICIENT * max(coefficients, 20)
-        many = self._sample(max(wanted // self.effort, FEWEST_ROWS), 0)
+        many = self._sample(max(wanted // self.effort, self.fewest), 0)
         everything = self._rows_for(base)
         places = pilot_places(draw_count(self.draws))
         jobs = [(s, rows) for setting, rows, _ in sampled for s in (setting, base)]

@@ -24,6 +24,8 @@ from stanmake.models.base import CELLS_AT_ONCE, Draws, Groups, Model, draw_count
 
 # The combinations of all mediators' values that one mean may cost.
 MOST_COMBINATIONS = 256
+# They are kept to about this, where that leaves each mediator enough values.
+USUAL_COMBINATIONS = 125
 FEWEST_VALUES, MOST_VALUES = 3, 16
 FEWEST_POINTS, MOST_POINTS = 48, 768
 # Points are doubled until that moves a mediator's mean by less than this share of its sd.
@@ -53,6 +55,7 @@ class Chain:
         """`through` has each mediator after those that predict it."""
         self.outcome, self.column, self.carried = outcome, column, f"{column} for the mediators"
         self.models = [outcome, *through.values()]
+        self.reads = {name: set(model.covariates) for name, model in through.items()}
         self.table = table.holding(table.frame.assign(**{self.carried: table.frame[column]}))
         columns = {c.name: c for model in self.models[::-1] for c in model.outline.columns}
         columns[self.carried] = replace(columns[column], name=self.carried)
@@ -75,8 +78,8 @@ class Chain:
             if self._combinations() > MOST_COMBINATIONS:
                 raise UserError(f"there are too many ways through {listing(through)} to average")
         if curved:
-            room = (MOST_COMBINATIONS / self._combinations()) ** (1 / len(curved))
-            count = min(MOST_VALUES, int(FEWEST_VALUES * room))
+            room = max(USUAL_COMBINATIONS / self._combinations(), 1) ** (1 / len(curved))
+            count = min(MOST_VALUES, round(FEWEST_VALUES * room))
             self.mediators = [
                 self._curved(own.name, curved[own.name], count) if own.name in curved else own
                 for own in self.mediators
@@ -88,7 +91,16 @@ class Chain:
     @property
     def effort(self) -> int:
         """About how many plain predictions one of its own costs."""
-        return self._combinations() + sum(mediator.points for mediator in self.mediators)
+        total = self._combinations()
+        for mediator in self.mediators:
+            needed = [
+                k
+                for k, own in enumerate(self.mediators, 1)
+                if own.name in self.reads[mediator.name]
+            ]
+            before = self.mediators[: max(needed, default=0)]
+            total += mediator.points * prod(len(own.values) for own in before)
+        return total
 
     def predict(
         self,
@@ -110,17 +122,25 @@ class Chain:
         return np.concatenate(means, axis=-2)
 
     def _mean(
-        self, mediators: list[Mediator], table: Table, draws: Draws, members: Table
+        self,
+        mediators: list[Mediator],
+        table: Table,
+        draws: Draws,
+        members: Table,
+        known: dict[str, np.ndarray] | None = None,
     ) -> np.ndarray:
+        """A mediator's weights become `known` as soon as all that predict it are set."""
         if not mediators:
             return self.outcome.predict(table, draws, members=members)
+        known, unset = dict(known or {}), {mediator.name for mediator in mediators}
+        for mediator in mediators:
+            if mediator.name not in known and not self.reads[mediator.name] & unset:
+                known[mediator.name] = mediator.weights(self._for_mediators(table), draws, members)
         first, *later = mediators
-        weights = first.weights(self._for_mediators(table), draws, members)
         total = np.zeros(1)
-        for value, weight in zip(first.values, weights, strict=True):
-            total = total + weight * self._mean(
-                later, _set(table, first.name, value), draws, members
-            )
+        for value, weight in zip(first.values, known[first.name], strict=True):
+            rows = _set(table, first.name, value)
+            total = total + weight * self._mean(later, rows, draws, members, known)
         return total
 
     def _for_mediators(self, table: Table) -> Table:

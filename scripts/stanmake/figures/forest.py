@@ -83,6 +83,8 @@ def _labels(study: Study, plot: Plot, part: pd.DataFrame) -> tuple[str, str, str
     title = naming.quantity(model, effect.parameter) + (
         f" ({effect.name})" if effect.is_asked else ""
     )
+    if plot.keys.response and (effect.parameter != "expected" or model.outline.outcomes):
+        title = f"{study.label(plot.keys.response)}: {title}"
     title += f". {DIRECT}" if effect.of.column in plot.part(study).mediators else ""
     by = study.label(plot.only_split) if plot.only_split else ""
     if measure == "slope":

@@ -48,6 +48,8 @@ def draw(
         else:
             ax.set_ylabel(y_label)
         titles = [naming.setting(plot.facet.column, facet)] if plot.facet else []
+        if plot.keys.response and plot.y != "expected":
+            titles.insert(0, study.label(plot.keys.response))
         if plot.x.column in plot.part(study).mediators:
             titles.append(DIRECT)
         ax.set_title("; ".join(titles))

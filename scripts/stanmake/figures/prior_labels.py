@@ -6,7 +6,7 @@ from stanmake.analysis.study import FitPlan, Study
 
 def quantity_label(study: Study, fit: FitPlan, quantity: str) -> str:
     if study.label(quantity) != quantity or fit.quantities:
-        return study.label(quantity)
+        return study.label(quantity) + (f" of {study.label(fit.response)}" if fit.response else "")
     response = study.label(fit.model.response_name)
     if quantity != "expected":
         outcome = quantity[len("expected[") : -1]

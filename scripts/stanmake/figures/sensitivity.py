@@ -22,6 +22,9 @@ def draw(results: Results) -> Sheet:
     figure, (ax,) = theme.panels(
         1, 1, 0.7 + min(0.6, 0.12 + 0.08 * len(variants)) * max(len(names), 2), 6
     )
+    if not names:
+        theme.note(ax, "The variants share no estimate with their base model")
+        return figure
     ax.axvspan(-SMALL_SHIFT, SMALL_SHIFT, color=theme.PALE, lw=0)
     entries: dict[str, Artist] = {}
     spacing = 0.7 / (len(variants) + 1)

@@ -79,7 +79,7 @@ def _curve_parameters(results: Results, fit: FitPlan) -> Iterator[Finding]:
         for effect in own[:MOST_TOLD]:
             reading = _reading(fit, effect, results.estimates(fit.name, effect.name))
             text = Teller(study, fit, reading, len(own)).text(in_the_model(results, fit))
-            yield estimate_finding(results, fit, "parameter", effect.name, text)
+            yield _asked(estimate_finding(results, fit, "parameter", effect.name, text))
         if own:
             continue
         row = study.table.take(np.flatnonzero(fit.model.fitted)[:1])
@@ -94,7 +94,7 @@ def _curve_parameters(results: Results, fit: FitPlan) -> Iterator[Finding]:
         )
         text = f"{response_words(study, fit, name)} is {estimated(typical, study.interval)}"
         text = " ".join([sentence(*opening, text), *_spreads(results, fit, name)])
-        yield estimate_finding(results, fit, "parameter", name, text)
+        yield _asked(estimate_finding(results, fit, "parameter", name, text))
 
 
 def _spreads(results: Results, fit: FitPlan, parameter: str) -> Iterator[str]:
@@ -103,7 +103,7 @@ def _spreads(results: Results, fit: FitPlan, parameter: str) -> Iterator[str]:
         name = "_".join(filter(None, ["sd", group.name, fit.response, parameter, "Intercept"]))
         if name in known:
             value = estimated(known[name], study.interval, short=True)
-            yield f"Its standard deviation among the levels of {study.label(group.name)} is {value}."
+            yield f"Its standard deviation between levels of {study.label(group.name)} is {value}."
 
 
 def _reading(fit: FitPlan, effect: Effect, estimates: list[Estimate]) -> Reading:
@@ -260,7 +260,7 @@ def _predictions(results: Results, fit: FitPlan) -> Iterator[Finding]:
     outcomes = fit.model.outline.outcomes or ("",)
     for position, (name, values) in enumerate(found.items()):
         if fit.quantities:
-            what = study.label(name)
+            what = study.label(name) + (f" of {study.label(fit.response)}" if fit.response else "")
         else:
             what = response_words(study, fit, outcome=outcomes[position])
         ends = [

@@ -13,8 +13,9 @@ from stanmake.report.wording import chance, sentence
 
 def estimate_finding(results: Results, fit: FitPlan, kind: str, subject: str, text: str) -> Finding:
     """It is a failure if the fit is."""
+    on = f" on {results.study.label(fit.response)}" if fit.response and kind == "effect" else ""
     finding = Finding(
-        kind.capitalize(), text, kind=kind, fit=fit.name, subject=subject, outcome=fit.response
+        kind.capitalize() + on, text, kind=kind, fit=fit.name, subject=subject, outcome=fit.response
     )
     if results.fit(fit.name).verdict == "failed":
         text = f"Not to be trusted, since the fit failed. {text}"

@@ -1,6 +1,7 @@
 """Total, direct and indirect effects in words, and what they assume."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import batched
 
 import numpy as np
@@ -38,11 +39,14 @@ def paths(results: Results) -> Iterator[Finding]:
         part = main.parts[response]
         searched = count * len(results.paths(main.name)[response, column]) // len(split)
         text = _told(study, part, column, split, in_the_model(results, main), searched)
-        yield estimate_finding(results, part, "path", column, text)
+        finding = estimate_finding(results, part, "path", column, text)
+        # So that the terminal shows the first, and never without what it assumes.
+        yield replace(finding, is_asked=split is found[0][1])
     if rest := found[MOST_PATHS_TOLD:]:
         text = f"tables/paths.csv has {counted(len(rest), 'more indirect effect')}, less clear."
         yield estimate_finding(results, main, "path", "", text)
-    yield Finding("Path", f"These are causal {_assumed(main)}", kind="assumption", fit=main.name)
+    text = f"Direct and indirect effects are causal {_assumed(main)}"
+    yield Finding("Path", text, kind="assumption", fit=main.name, is_asked=True)
 
 
 def _leading(estimates: list[Estimate]) -> Split:
@@ -80,7 +84,7 @@ def _assumed(fit: FitPlan) -> str:
         name: None for part in fit.parts.values() for own in part.mediators.values() for name in own
     }
     return (
-        "effects only if each formula runs from causes to their effect, no cause that two linked"
+        "only if each formula runs from causes to their effect, no cause that two linked"
         f" columns share is left out, and {joined(list(mediators))}"
         f" {'are' if len(mediators) > 1 else 'is'} measured without error. The data cannot test"
         " this."

@@ -57,6 +57,8 @@ def _subject(study: Study, plot: Plot) -> str:
             what = words[0].upper() + words[1:]
         elif plot.y == "expected" and not model.outline.expected.event:
             what = f"{model.outline.expected.statistic.capitalize()} {what}"
+        elif plot.y != "expected" and plot.keys.response:
+            what += f" of {study.label(plot.keys.response)}"
         return f"{what} against {study.label(plot.x.column)}{by}"
     if isinstance(plot, Contrasts):
         effect, measure = plot.effect, str(plot.keys.measure)

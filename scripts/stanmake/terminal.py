@@ -16,6 +16,7 @@ from stanmake.installation import InstallationError
 MARKS = {"failure": "Failure. ", "caution": "Caution. ", "info": ""}
 UP_TO_DATE = "Nothing to do: the results are up to date."
 OUTCOME_FILE = "STANMAKE_OUTCOME_FILE"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 OF_THE_FILE_SYSTEM = (
     *(errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG),
     *(errno.EIO, errno.ESTALE, errno.ENOLCK),
@@ -46,6 +47,11 @@ def tell_caller(**record: str) -> None:
             file.write(json.dumps(record) + "\n")
 
 
+def tells_of_full_disk(text: str) -> bool:
+    """For errors that arrive as text, from Snakemake or a compiler."""
+    return any(words in text for words in (DISK_FULL, *map(os.strerror, NO_ROOM)))
+
+
 def explained(error: Exception) -> str | None:
     """The message for a fault that is not a bug in stanmake."""
     if isinstance(error, UserError | InstallationError):
@@ -54,7 +60,7 @@ def explained(error: Exception) -> str | None:
         return "Out of memory. Use fewer cores or draws, or a larger machine."
     if not isinstance(error, OSError):
         return None
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if error.errno in NO_ROOM:
         return DISK_FULL
     if error.errno in OF_THE_FILE_SYSTEM:
         place = error.filename or "The file system says"

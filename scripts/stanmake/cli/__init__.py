@@ -5,6 +5,7 @@ import atexit
 import gc
 import io
 import json
+import logging
 import sys
 from pathlib import Path
 
@@ -69,6 +70,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     # A thread that waits on Stan or NumPy should not also wait long for one that computes.
     sys.setswitchinterval(0.0005)
+    # On a full disk, each line that Snakemake cannot log would print a stack.
+    logging.raiseExceptions = False
     try:
         with exit_on_mistakes():
             platforms.refuse_windows()

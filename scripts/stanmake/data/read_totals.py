@@ -33,6 +33,8 @@ def find_totals(frame: pd.DataFrame, grid: Grid, options: Options, notes: Notes)
     numbers = frame.select_dtypes("number")
     if options.totals == "keep" or numbers.empty or len(frame) < 3:
         return totals
+    if infinite := [name for name in numbers if np.isinf(numbers[name].to_numpy()).any()]:
+        numbers[infinite] = numbers[infinite].replace([np.inf, -np.inf], np.nan)
     # Once subtotals are out of the way, a grand total adds up.
     while verdicts := [*_labelled(frame, numbers, totals), *_unlabelled(frame, numbers, totals)]:
         proved = [rows for rows, is_proved, _ in verdicts if is_proved]

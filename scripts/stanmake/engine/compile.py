@@ -1,7 +1,5 @@
 """Compiles each program once, into a cache that all projects share."""
 
-import errno
-import os
 import shlex
 import shutil
 import subprocess
@@ -15,6 +13,7 @@ from stanmake.errors import UserError, shorten
 from stanmake.files import digest, whole
 from stanmake.locks import lock_at
 from stanmake.models.base import Program
+from stanmake.terminal import DISK_FULL, tells_of_full_disk
 from stanmake.toolchain import toolchain
 
 MOST_LINES = 15
@@ -133,8 +132,8 @@ def _run(program: Program, command: list[str], folder: Path) -> str:
     if "--dry-run" not in command:
         with _cached_path(program).with_suffix(".log").open("a", encoding="utf-8") as log:
             log.write(f"$ {shlex.join(command)}\n{done.stdout}{done.stderr}")
-    if done.returncode and os.strerror(errno.ENOSPC) in done.stderr:
-        raise OSError(errno.ENOSPC, done.stderr)
+    if done.returncode and tells_of_full_disk(done.stderr):
+        raise UserError(DISK_FULL)
     if done.returncode:
         reasons = done.stderr.strip().splitlines()
         # stanc gives its reason last, after an excerpt. A C++ compiler buries its own.

@@ -8,7 +8,7 @@ import shutil
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -210,11 +210,15 @@ def claim_folders(plan: Plan, shared: Shared) -> None:
 @contextmanager
 def _reported(path: str, about: str) -> Iterator[Log]:
     """Opens a job's log, and turns any fault into a short message there."""
-    log = Log(path)
+    log = None
     try:
-        yield log
+        yield (log := Log(path))
     except Exception as error:
         message = explained(error) or f"a fault in stanmake ({error!r}); {path} has the details."
         message = f"{about}: {message}" if about else message
-        log.failure(message, "" if explained(error) else traceback.format_exc())
+        details = "" if explained(error) else traceback.format_exc()
+        # On a full disk, the error itself has to carry the message.
+        with suppress(OSError):
+            if log:
+                log.failure(message, details)
         raise WorkflowError(EXPLAINED + message) from None

@@ -30,7 +30,7 @@ PILOT_DRAWS = 16
 ROW_BUDGET = 32_000
 PILOT_BUDGET = 200_000_000
 FEWEST_ROWS, MOST_SAMPLED, MOST_EXACT = 32, 256, 2048
-# Past this, a quarter of the fewest rows must do.
+# Past this, a sample may have a quarter of the fewest rows.
 GREAT_EFFORT = 200
 # The unchanged rows' average is then within about a tenth of a posterior sd.
 ROWS_FOR_A_COEFFICIENT = 100
@@ -147,7 +147,7 @@ class Averager:
                 rows = self._rows_for(setting)
                 if fault := self._unsupported(setting, rows):
                     found[number][setting] = self._blank(fault)
-                elif len(rows) <= affordable:
+                elif len(rows) <= max(affordable, FEWEST_ROWS):
                     exact[number, setting] = setting, rows
                 else:
                     sample = self._sample(min(affordable, MOST_SAMPLED), 0)

@@ -64,7 +64,7 @@ class Thresholds(Coefficients):
                 f"The key {first.name} sets all of them."
             )
         must_rise = family.has_rising_thresholds
-        scalars = _scalars(guesses, must_rise)
+        scalars = _scalars(first.name, guesses, must_rise)
         plain = replace(plain, coefficients=(first, *slopes), scalars=scalars)
         return [(cls(**vars(plain), later_priors=later, must_rise=must_rise), rows)]
 
@@ -146,7 +146,7 @@ class Thresholds(Coefficients):
     @classmethod
     def restore(cls, key: str, target: str, saved: dict[str, Any]) -> Self:
         must_rise = saved.get("must_rise", True)
-        scalars = _scalars(np.arange(saved["thresholds"]), must_rise)
+        scalars = _scalars(saved["names"][0], np.arange(saved["thresholds"]), must_rise)
         return replace(super().restore(key, target, saved), scalars=scalars, must_rise=must_rise)
 
     def from_reported(self, reported: Draws) -> Draws:
@@ -161,11 +161,13 @@ def _subtracting(matrix: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def _scalars(guesses: np.ndarray, must_rise: bool) -> tuple[Scalar, ...]:
+def _scalars(name: str, guesses: np.ndarray, must_rise: bool) -> tuple[Scalar, ...]:
     link, starts = (
         ("log", np.diff(guesses)) if must_rise else ("identity", guesses[1:] - guesses[0])
     )
-    return tuple(Scalar(f"gap {n}", link, start=s, reported=False) for n, s in enumerate(starts))
+    return tuple(
+        Scalar(f"{name} step {n}", link, start=s, reported=False) for n, s in enumerate(starts)
+    )
 
 
 def _counts(context: Context) -> np.ndarray:

@@ -41,11 +41,11 @@ FURTHER = {
 SLOPES, LEVELS = stats.norm(0, 2), stats.t(3, 0, 2)
 
 
-def fitted(project, name, intercepts):
+def fitted(project, name, family_names, intercepts):
     """The manual's study, so that its program is compiled once."""
     study = STUDIES[name]
     priors = {"slopes": "normal(0, 2)"} | dict.fromkeys(intercepts, "student_t(3, 0, 2)")
-    for family in study["family"].values():
+    for family in family_names:
         priors |= {p.name: FURTHER[p.name][1] for p in families()[family].parameters}
     project.data(WADERS)
     return posterior(project, study["models"], family=study["family"], priors=priors)[0]
@@ -85,7 +85,8 @@ def scalar_likelihood(response, name):
 
 def test_ten_families_agree_with_importance_sampling(project):
     of_response = STUDIES["waders"]["family"]
-    draws = fitted(project, "waders", ["cut", *(f"{name}_Intercept" for name in of_response)])
+    intercepts = ["cut", *(f"{name}_Intercept" for name in of_response)]
+    draws = fitted(project, "waders", of_response.values(), intercepts)
     for response, name in of_response.items():
         family, intercept = families()[name], f"{response}_Intercept"
         names = {"tide": f"{response}_tide"}
@@ -114,22 +115,22 @@ def stacked_likelihood(name, y):
     return log_likelihood
 
 
-def test_levels_and_parts_agree_with_importance_sampling(project):
-    shares = WADERS[["mud", "sand", "rock"]]
-    tables = [
-        pd.get_dummies(WADERS["first_prey"]),
-        WADERS[["worms", "snails", "crabs"]],
-        shares.div(shares.sum(axis=1), axis=0),
-    ]
-    cases = list(zip(STUDIES["diet"]["family"].items(), tables, strict=True))
-    keys = [f"{response}_{level}_Intercept" for (response, _), y in cases for level in list(y)[1:]]
-    draws = fitted(project, "diet", keys)
-    for (response, name), y in cases:
-        names = {"phi": f"phi_{response}"} if name == "dirichlet" else {}
-        for short, level in zip("ab", list(y)[1:], strict=True):
-            names[short] = f"{response}_{level}_Intercept"
-            names[f"{short}_tide"] = f"{response}_{level}_tide"
-        assert_exact(draws, names, stacked_likelihood(name, y.to_numpy(float).T[..., None]))
+@pytest.mark.parametrize(
+    ("study", "table"),
+    [
+        ("first_choice", pd.get_dummies(WADERS["first_prey"])),
+        ("diet", WADERS[["worms", "snails", "crabs"]]),
+        ("time_spent", WADERS[["mud", "sand", "rock"]]),
+    ],
+)
+def test_levels_and_parts_agree_with_importance_sampling(project, study, table):
+    name, (_, a, b), y = STUDIES[study]["family"], table, table.to_numpy(float).T[..., None]
+    names = {"a": f"{a}_Intercept", "b": f"{b}_Intercept"}
+    draws = fitted(project, study, [name], names.values())
+    names |= {"a_tide": f"{a}_tide", "b_tide": f"{b}_tide"}
+    if name == "dirichlet":
+        names, y = names | {"phi": "phi"}, y / y.sum(axis=0)
+    assert_exact(draws, names, stacked_likelihood(name, y))
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,10 @@ def assert_exact(draws, names, log_likelihood):
 
     ranges = {name: FURTHER[name][0] if name in FURTHER else "real" for name in names}
     own = {short: draws[name] for short, name in names.items()}
-    start = [own[name].mean() if kind == "real" else 0.5 for name, kind in ranges.items()]
+    unbounded = {"real": np.mean, "positive": lambda values: np.log(values.mean())}
+    start = [
+        unbounded[kind](own[name]) if kind in unbounded else 0 for name, kind in ranges.items()
+    ]
     assert_agrees(own, moments(log_posterior, ranges, 6000, start))
 
 

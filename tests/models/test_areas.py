@@ -173,3 +173,9 @@ def test_a_wrong_map_is_refused_by_name(tmp_path, text, message):
 )
 def test_mistakes_are_named(project, formula, message):
     assert message in project.study(formula, matrices={"W": "map.csv"}).mistake()
+
+
+def test_areas_of_one_row_are_not_told_from_sigma(project):
+    assert project.study(FORMULA, **SETTINGS).build().main.cautions == []
+    (caution,) = project.data(DATA[::2]).build().main.cautions
+    assert (caution.kind, caution.parameters) == ("unidentified", ("sdcar", "rhocar", "sigma"))

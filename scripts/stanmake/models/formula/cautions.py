@@ -18,6 +18,7 @@ from stanmake.models.formula.links import LINKS
 from stanmake.models.formula.priors import Prior
 from stanmake.models.formula.structure import Predictor, Structure, TableRows
 from stanmake.models.formula.syntax import BARS, bare, read_formulas, summands
+from stanmake.models.formula.terms.areas import Areas
 from stanmake.models.formula.terms.coefficients import Coefficients
 from stanmake.models.formula.terms.group import Group
 
@@ -60,7 +61,13 @@ class _Scrutiny:
 
     def cautions(self) -> list[Caution]:
         found = [c for predictor in self.structure.predictors for c in self._separation(predictor)]
-        return [*found, *self._exact_fit(), *self._row_effects(), *self._twin_groups()]
+        return [
+            *found,
+            *self._exact_fit(),
+            *self._row_effects(),
+            *self._lone_areas(),
+            *self._twin_groups(),
+        ]
 
     def _separation(self, predictor: Predictor) -> Iterator[Caution]:
         if self.structure.nonlinear and predictor.is_of_mean:
@@ -217,6 +224,21 @@ class _Scrutiny:
                 f"{listing(sds, 4)} cannot be {loss}. {remedy}"
             )
             yield Caution("unidentified", sds[0], text, (*sds, *group.cor_names(), sigma))
+
+    def _lone_areas(self) -> Iterator[Caution]:
+        sigma, structure = self._reported("sigma"), self.structure
+        if not structure.is_linear or all(scalar.name != sigma for scalar in structure.scalars):
+            return
+        for term in (term for term in structure.mean.terms if isinstance(term, Areas)):
+            levels = self.rows.terms[term.key]["level"][:, 0]
+            if np.bincount(levels, self.rows.response.get("weights")).max() <= 1:
+                sd, share = (scalar.name for scalar in term.scalars)
+                text = (
+                    f"each {term.name} has one row, so {sigma} cannot be told from the part of "
+                    f"{sd} that is not spatial. The other estimates allow for both. Of these, "
+                    f"report just the spatial part's sd, {sd} * sqrt({share})."
+                )
+                yield Caution("unidentified", sd, text, (sd, share, sigma))
 
     def _twin_groups(self) -> Iterator[Caution]:
         """Two terms that give each level an intercept of its own."""

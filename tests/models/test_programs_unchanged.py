@@ -5,12 +5,13 @@ import sys
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from stanmake import installation
 from stanmake.analysis.comparison import refusals
 from stanmake.figures.plots.plans import effect_variables, headline
 from stanmake.models.program.upgrade import with_free_names
-from support import line_data
+from support import line_data, normal_mean
 
 GRID = np.arange(12.0).reshape(4, 3)
 
@@ -103,6 +104,26 @@ def test_a_response_that_is_a_matrix(project, log_lik, serving, rows, has_tails)
         )
     if "in_fit" in serving:
         assert GRID[model.stan_data(every != 5)["in_fit"] == 0] == [5]
+
+
+def test_of_several_inputs_with_a_distribution_y_is_the_response(project):
+    text = stan("vector[2] x, y;", "vector[2] y_rep;", "x ~ normal(mu, 1); y ~ normal(mu, 1);")
+    model = on_json(project, text, x=[1, 2], y=[3, 4]).build().main.model
+    assert (able(model), model.response_values.tolist()) == (["y_rep"], [3, 4])
+
+
+def test_a_long_log_lik_is_scored_from_disk(project):
+    data = line_data(1200)
+    project.data(data).study({"m": normal_mean()}, sampler={"chains": 2, "draws": 500})
+    project.run("results/s/tables/pointwise.csv", "--cores", "1")
+    y = data["y"].to_numpy()
+    precision = len(y) - 1 + 1 / 9
+    exact = stats.norm.logpdf(y, (y.sum() - y) / precision, np.sqrt(1 + 1 / precision))
+    found = project.table("pointwise")
+    assert (abs(found["elpd"] - exact) < 0.03).all() and abs(found["elpd"].sum() - exact.sum()) < 1
+    work = project / "results/.stanmake"
+    assert (work / "fits/s/m/draws").stat().st_size < 200_000
+    assert len(list(work.glob("store/*/*.long"))) == 4
 
 
 GROUPED = stan(

@@ -50,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("--data", metavar="FILE", type=Path, required=True, help="the table")
     init.add_argument("--formula", metavar="TEXT", help="such as 'mass ~ age + (1 | site)'")
     init.add_argument("--family", metavar="NAME", help="default: chosen from the response")
-    init.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    init.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, or an R file's table")
     check = add("check", "validate studies and data, and say what would be sampled")
     check.add_argument("file", metavar="FILE.yaml", nargs="?", default="config.yaml")
     add("run", "run the studies in a file")

@@ -38,7 +38,8 @@ def _cautions(study: Study) -> list[str]:
 
 def _lines(study: Study, own: StudyFiles, earlier: dict[str, Any]) -> list[str]:
     source, rows = study.provenance, counted(len(study.table), "row")
-    lines = [f"{study.name}: {rows} from {source.source}" if source else study.name]
+    tables = listing(dict.fromkeys(table.source for table in source.tables())) if source else ""
+    lines = [f"{study.name}: {rows} from {tables}" if source else study.name]
     cautions = _cautions(study)
     notes = [*(source.remarks if source else []), *own.notes]
     lines += [f"  {note}" for note in notes if note not in cautions]

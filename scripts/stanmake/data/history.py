@@ -36,6 +36,11 @@ class Provenance:
     brought_in: dict[int, list["Provenance"]] = field(default_factory=dict)
     unmatched: list[Unmatched] = field(default_factory=list)
 
+    def tables(self) -> list["Provenance"]:
+        """This one, and all that its steps read."""
+        others = (other for own in self.brought_in.values() for other in own)
+        return [self, *(table for other in others for table in other.tables())]
+
     def record(self, change: "Change", others: list["Provenance"]) -> None:
         self.details[len(self.steps)] = change.detail
         self.brought_in[len(self.steps)] = others

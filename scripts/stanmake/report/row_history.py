@@ -21,7 +21,7 @@ def row_tables(study: Study) -> Iterator[Shown]:
     gaps = "; ".join(f"{count:,} in {column}" for column, count in study.gaps.items())
     lines.append((history.source, "leave out rows with gaps", kept, gaps))
     steps = pd.DataFrame(lines, columns=["table", "step", "rows kept", "details"])
-    if not any(history.brought_in.values()):
+    if len(history.tables()) == 1:
         steps = steps.drop(columns="table")
     if not any(steps["details"]):
         steps = steps.drop(columns="details")
@@ -30,8 +30,8 @@ def row_tables(study: Study) -> Iterator[Shown]:
         columns = ["table", "key", "rows", "not in", "similar key there"]
         keys = pd.DataFrame(map(astuple, history.unmatched), columns=columns)
         yield _shown("Keys with no match", "What each join found in one table alone.", keys)
-    if others := list(_brought_in(history)):
-        files = pd.DataFrame([(t.source, t.sha256) for t in (history, *others)]).drop_duplicates()
+    if len(tables := history.tables()) > 1:
+        files = pd.DataFrame([(t.source, t.sha256) for t in tables]).drop_duplicates()
         files.columns = pd.Index(["table", "SHA-256"])
         yield _shown("Sources", "Each table that was read, and its file's checksum.", files)
 
@@ -46,10 +46,3 @@ def _lines(history: Provenance) -> Iterator[Line]:
         for other in history.brought_in.get(place, []):
             yield from _lines(other)
         yield history.source, words, rows, history.details.get(place, "")
-
-
-def _brought_in(history: Provenance) -> Iterator[Provenance]:
-    for others in history.brought_in.values():
-        for other in others:
-            yield other
-            yield from _brought_in(other)

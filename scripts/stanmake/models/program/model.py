@@ -79,7 +79,8 @@ class ProgramModel(Model):
         self._count_rows({role: shape_of(declared[n], known) for role, n in offered.items()}, table)
         self.fitted = np.ones(self.rows, dtype=bool)
         if "in_fit" in offered:
-            self.in_fit_shape = shape_of(declared[names.in_fit], known) or ()
+            shape = shape_of(declared[names.in_fit], known)
+            self.in_fit_shape = (self.rows,) if shape is None else shape
         indices, counts = (inputs.made_by(name, table, whole) for name in ("index", "n_levels"))
         self.indices = indexed_axes(tree, declared, indices, counts)
         self.optional = {name: role for role, name in offered.items()}
@@ -158,9 +159,9 @@ class ProgramModel(Model):
                 if column
                 else "no input is a column as it stands; name the modelled column under response"
             )
-        if raw is None and len(modelled) == 1:
-            self.response_input, raw = modelled[0], arrays[modelled[0]].astype(float)
-            self.response_name = modelled[0]
+        if raw is None and (likely := self._likely_response(modelled)):
+            self.response_input = self.response_name = likely
+            raw = arrays[likely].astype(float)
         response = arrays.get(self.response_input or "")
         self.response_values = None if response is None else response.astype(float).ravel()
         self.is_discrete = response is not None and response.dtype.kind == "i"
@@ -169,6 +170,12 @@ class ProgramModel(Model):
         )
         measure = "probability" if self.is_discrete else "density"
         self.scoring = Scoring(identity, measure, obstacle=self.obstacle)
+
+    def _likely_response(self, modelled: list[str]) -> str | None:
+        """The only input with a distribution, or the only such vector; or y, beside y_rep."""
+        vectors = [name for name in modelled if self.data[name].ndim == 1]
+        named = [name for name in modelled if self.names.y_rep.startswith(f"{name}_")]
+        return next((own[0] for own in (modelled, vectors, named) if len(own) == 1), None)
 
     def _count_rows(self, shapes: dict[str, Shape | None], table: Table) -> None:
         """A name that does not fit the rows costs its feature, and nothing more."""

@@ -8,6 +8,7 @@ from typing import Any
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from stanmake import late
 from stanmake.errors import EXPLAINED, STOPPING
 from stanmake.terminal import UP_TO_DATE, complain, say
 from stanmake.workflow import layout
@@ -20,16 +21,18 @@ class LogHandler(LogHandlerBase):
     writes_to_file = needs_rulegraph = False
 
     def __post_init__(self) -> None:
-        self.bar: Any = None
+        self.display: Any = None
         self.told: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         event, details, text = getattr(record, "event", None), vars(record), record.getMessage()
         is_routine = any(words in text for words in (EXPLAINED, *ROUTINE_WORDS))
         if event == LogEvent.JOB_INFO:
+            self._start_display()
             self._announce(details)
         elif event == LogEvent.PROGRESS:
-            self._advance(details["done"], details["total"])
+            if self.display:
+                self.display.steps = f"{details['done']}/{details['total']} steps, "
         elif STOPPING.is_set():
             return
         elif event == LogEvent.JOB_ERROR:
@@ -58,22 +61,15 @@ class LogHandler(LogHandlerBase):
             self.told.add(text)
             complain(text, "Error: ")
 
-    def _advance(self, done: int, total: int) -> None:
-        if self.bar is None and sys.stderr.isatty():
-            from rich.console import Console
-            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-            columns = BarColumn(), MofNCompleteColumn(), "steps", TimeElapsedColumn()
-            console = Console(file=sys.stderr, markup=False, highlight=False)
-            self.bar = Progress(*columns, console=console, transient=True, refresh_per_second=2)
-            self.bar.add_task("")
-            self.bar.start()
-        if self.bar is not None:
-            self.bar.update(self.bar.task_ids[0], completed=done, total=total)
+    def _start_display(self) -> None:
+        """Only a terminal can redraw lines. A log or a pipe gets the plain ones alone."""
+        if self.display is None and sys.stderr.isatty():
+            self.display = late.module("snakemake_logger_plugin_stanmake.display").Display()
+            self.display.start()
 
     def close(self) -> None:
-        if self.bar is not None:
-            self.bar.stop()
+        if self.display:
+            self.display.stop()
         super().close()
 
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 LOGGER = logging.getLogger("stanmake.progress")
+LOGGER.setLevel(logging.DEBUG)
+LOGGER.propagate = False
 
 
 @dataclass(eq=False)

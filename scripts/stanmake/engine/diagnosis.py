@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stanmake import late
+from stanmake.engine import mixing
 from stanmake.errors import counted
 
 LARGEST_R_HAT = 1.01
 ESS_A_CHAIN = 100
 LOW_BFMI = 0.3
+# Few enough to stay in the processor's cache.
+DRAWS_AT_ONCE = 100_000
 # Separate solutions are looked for among so many parameters, those with the largest R-hat.
 MOST_SUSPECTS = 20
 # A chain with this many effective draws by itself has explored all that it can reach.
@@ -48,29 +50,25 @@ class Diagnosis:
 
 def convergence(parameters: dict[str, np.ndarray], chains: int) -> pd.DataFrame:
     """R-hat and effective sample sizes. A constant, or a value that is not finite, has none."""
-    rows = []
-    for values in parameters.values():
-        if not np.isfinite(values).all() or np.ptp(values) == 0:
-            rows.append([np.nan] * 3)
-            continue
-        by_chain = values.reshape(chains, -1)
-        # ArviZ wants two chains; one chain's halves do.
-        halves = by_chain if chains > 1 else values[: len(values) // 2 * 2].reshape(2, -1)
-        with np.errstate(all="ignore"):
-            bulk = late.arviz().ess(by_chain, method="bulk")
-            tail = late.arviz().ess(by_chain, method="tail", prob=(0.05, 0.95))
-            rows.append([bulk, tail, late.arviz().rhat(halves)])
-    return pd.DataFrame(rows, list(parameters), ["ess_bulk", "ess_tail", "r_hat"], dtype=float)
+    every = list(parameters.values())
+    varying = [n for n, values in enumerate(every) if np.isfinite(values).all() and np.ptp(values)]
+    rows = np.full((len(every), 3), np.nan)
+    step = max(1, DRAWS_AT_ONCE // len(every[0])) if every else 1
+    for first in range(0, len(varying), step):
+        block = varying[first : first + step]
+        values = np.array([every[n] for n in block], dtype=float)
+        rows[block] = mixing.measures(values.reshape(len(block), chains, -1))
+    return pd.DataFrame(rows, list(parameters), ["ess_bulk", "ess_tail", "r_hat"])
 
 
 def monte_carlo_error(values: np.ndarray, chains: int) -> float:
     """The standard error of the draws' mean."""
     if not np.isfinite(values).all():
         return np.nan
-    if (spread := values.std()) == 0:
+    if (spread := values.std(ddof=1)) == 0:
         return 0.0
-    # ArviZ takes values that differ by less than 1e-15 for a constant.
-    return float(late.arviz().mcse((values / spread).reshape(chains, -1)) * spread)
+    [size] = mixing.effective_size(mixing.split((values / spread).reshape(1, chains, -1)))
+    return float(spread / np.sqrt(size))
 
 
 def has_separate_solutions(by_chain: np.ndarray) -> bool:
@@ -78,8 +76,7 @@ def has_separate_solutions(by_chain: np.ndarray) -> bool:
     lows, highs = np.quantile(by_chain[np.argsort(by_chain.mean(axis=1))], [0.01, 0.99], axis=1)
     if not (lows[1:] > np.maximum.accumulate(highs)[:-1]).any() or not (highs > lows).all():
         return False
-    own = [late.arviz().ess(chain[None], method="bulk") for chain in by_chain]
-    return bool(np.min(own) > ESS_OF_A_SETTLED_CHAIN)
+    return bool(mixing.measures(by_chain[:, None])[:, 0].min() > ESS_OF_A_SETTLED_CHAIN)
 
 
 def diagnose(
@@ -89,8 +86,9 @@ def diagnose(
     chains: int,
     max_treedepth: int,
 ) -> Diagnosis:
+    energy = statistics["energy__"].reshape(chains, -1)
     with np.errstate(all="ignore"):
-        bfmi = late.arviz().bfmi(statistics["energy__"].reshape(chains, -1)).min()
+        bfmi = (np.square(np.diff(energy)).mean(axis=1) / energy.var(axis=1, ddof=1)).min()
     # If nothing at all moved, the sampler was stuck.
     known = table.dropna(how="all").fillna({"r_hat": np.inf})
     suspects = known["r_hat"][known["r_hat"] > LARGEST_R_HAT].nlargest(MOST_SUSPECTS).index

@@ -13,7 +13,12 @@ MOST_DENSE = 600
 LEAST_DRAWS_FOR_DENSE = 16
 # What a dense metric must promise, beyond its cost, in a normal posterior and in one far from it.
 LEAST_GAINS = (1.1, 3.0)
-SHARP_BEND = 2.5
+# A dense metric that gains this much lies along a narrow ridge. The ridge bends if the posterior is
+# as far from normal as it would be with this many parameters that the metric knew nothing of.
+NARROW_RIDGE, SHARP_BEND = 2.5, 5
+# To move along a bend, a chain must drag every other parameter with it, so that trajectories turn
+# back too soon. Directions that are this much longer than the rest are made longer still.
+ALONG_THE_RIDGE, RIDGE_WIDENING = 3, 2
 # Far coarser than the rounding that differs between processors, and fine enough for the sampler.
 BITS = 20
 
@@ -55,17 +60,28 @@ def estimate(positions: np.ndarray, gradients: np.ndarray, cost: float) -> Metri
         return None
     x, g = positions / scales, gradients * scales
     may_be_dense = 1 < size <= MOST_DENSE and draws >= LEAST_DRAWS_FOR_DENSE
-    caution = _best_caution(positions, gradients, cost) if may_be_dense else None
+    caution, gain = _best_caution(positions, gradients, cost) if may_be_dense else (None, 1.0)
     if caution is None:
         return Metric(rounded(scales * np.sqrt(slowness(x, g))) ** 2, follows_a_bend=False)
     directions, stretches = _stretches(x, g, caution)
     root = np.eye(size) + (directions * (stretches - 1)) @ directions.T
     x, g = _stretched(x, directions, 1 / stretches), _stretched(g, directions, stretches)
+    bends = gain > NARROW_RIDGE and size * (mismatch(x, g) ** 2 - 1) > SHARP_BEND
     axes = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)[2].T
-    slow = slowness(x @ axes, g @ axes)
+    root = _stretched(root, axes, np.sqrt(slowness(x @ axes, g @ axes)))
+    if bends:
+        ridge = directions[:, stretches > ALONG_THE_RIDGE]
+        root += (RIDGE_WIDENING - 1) * ridge @ (ridge.T @ root)
     # The rows lie on a grid of whole numbers, so their products are exact in any order.
-    factor = rounded(scales[:, None] * _stretched(root, axes, np.sqrt(slow)))
-    return Metric(factor @ factor.T, follows_a_bend=bool(slow.max() > SHARP_BEND))
+    factor = rounded(scales[:, None] * root)
+    return Metric(factor @ factor.T, follows_a_bend=bends)
+
+
+def mismatch(x: np.ndarray, g: np.ndarray) -> float:
+    """One in a standard normal, where each gradient equals the position, and otherwise more."""
+    x = x - x.mean(axis=0)
+    agreement = np.vdot(x, g)
+    return float(np.linalg.norm(x) * np.linalg.norm(g) / agreement) if agreement > 0 else np.inf
 
 
 def slowness(x: np.ndarray, g: np.ndarray) -> np.ndarray:
@@ -89,14 +105,19 @@ def fisher_scales(positions: np.ndarray, gradients: np.ndarray) -> np.ndarray | 
     return scales if has_moved and (scales > 1e-100).all() and (scales < 1e100).all() else None
 
 
-def _best_caution(positions: np.ndarray, gradients: np.ndarray, cost: float) -> Caution | None:
-    """Each rival is learnt from one half of the draws, and tried on the other. None is diagonal."""
+def _best_caution(
+    positions: np.ndarray, gradients: np.ndarray, cost: float
+) -> tuple[Caution | None, float]:
+    """The best, or None for a diagonal metric; and how many times fewer steps it needs than that.
+
+    Each rival is learnt from one half of the draws, and tried on the other.
+    """
     halves = np.array_split(np.arange(len(positions)), 2)
     diagonal, dense = 1.0, dict.fromkeys(CAUTIONS, 1.0)
     for learnt, tried in (halves, halves[::-1]):
         scales = fisher_scales(positions[learnt], gradients[learnt])
         if scales is None:
-            return None
+            return None, 1.0
         x, g = positions / scales, gradients * scales
         diagonal *= np.sqrt(_effort(x[tried], g[tried]))
         for caution in CAUTIONS:
@@ -108,7 +129,8 @@ def _best_caution(positions: np.ndarray, gradients: np.ndarray, cost: float) -> 
     best = min(dense, key=dense.__getitem__)
     # The further the posterior is from any normal, the less a dense metric keeps its promise.
     doubt = np.clip(dense[best], *LEAST_GAINS)
-    return best if dense[best] * cost * doubt < diagonal else None
+    gain = float(diagonal / dense[best])
+    return (best, gain) if gain > cost * doubt else (None, 1.0)
 
 
 def _effort(x: np.ndarray, g: np.ndarray) -> float:

@@ -35,12 +35,15 @@ def warm_up(stan: Stan, like: Run, length: int | None, data_size: int) -> tuple[
     """
     state, done, settled, is_on_a_bend = like.start, 0, list[Trace](), False
     left = LAST_ITERATIONS if length is None else min(LAST_ITERATIONS, length // 3)
+    careful = like
+    if like.adapt_delta == USUAL_ADAPT_DELTA:
+        careful = replace(like, adapt_delta=ADAPT_DELTA_ON_A_BEND)
     first = 2 if state.metric.size else 0
     windows = WINDOWS[first:] if length is None else _fitted_windows(length - left, first)
     for number, window in enumerate(windows, first):
         if length is None and done + left >= USUAL_LENGTH:
             stan.meter.expect(window)
-        run = _window(like, state, window, number)
+        run = _window(careful if is_on_a_bend else like, state, window, number)
         trace, state = stan.trace(run)
         done += window
         bulk = _in_the_bulk(trace)
@@ -55,10 +58,8 @@ def warm_up(stan: Stan, like: Run, length: int | None, data_size: int) -> tuple[
             is_on_a_bend = found.follows_a_bend
         if length is None and _is_enough(settled, run.start):
             break
-    last = replace(like, start=state, warmup=left if length is None else length - done)
-    if is_on_a_bend and like.adapt_delta == USUAL_ADAPT_DELTA:
-        last = replace(last, adapt_delta=ADAPT_DELTA_ON_A_BEND)
-    return last, done + last.warmup
+    left = left if length is None else length - done
+    return replace(careful if is_on_a_bend else like, start=state, warmup=left), done + left
 
 
 def _fitted_windows(length: int, first: int) -> Iterator[int]:
@@ -124,8 +125,7 @@ def _is_enough(settled: list[Trace], start: State) -> bool:
 
 
 def _is_nearly_normal(trace: Trace, inverse_metric: np.ndarray) -> bool:
-    """In a standard normal, each gradient equals the position."""
-    x, g = trace.positions - trace.positions.mean(axis=0), trace.gradients
+    x, g = trace.positions, trace.gradients
     if inverse_metric.ndim == 1:
         x, g = x / np.sqrt(inverse_metric), g * np.sqrt(inverse_metric)
     else:
@@ -133,5 +133,4 @@ def _is_nearly_normal(trace: Trace, inverse_metric: np.ndarray) -> bool:
         variances, axes = np.linalg.eigh(inverse_metric / np.outer(scales, scales))
         widths = np.sqrt(variances.clip(1e-16))
         x, g = x / scales @ axes / widths, g * scales @ axes * widths
-    agrees = np.linalg.norm(x) * np.linalg.norm(g) < NEARLY_NORMAL * np.vdot(x, g)
-    return bool(agrees and metric.slowness(x, g).max() < NEARLY_EVEN)
+    return bool(metric.mismatch(x, g) < NEARLY_NORMAL and metric.slowness(x, g).max() < NEARLY_EVEN)

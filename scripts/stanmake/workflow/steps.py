@@ -55,9 +55,7 @@ def sample(job: Job) -> None:
     tuning = first_tuning(plan.settings.sampler)
     if not store.has_chains(plan.stan_data, tuning, plan.settings.sampler.chains):
         job.tell(f"sampling {plan.name}")
-    # Diagnosis will need ArviZ, and the chains leave time to load it.
-    with late.loading(late.ARVIZ):
-        fit = _sampling(job).fit(tuning, store=store, data=plan.stan_data)
+    fit = _sampling(job).fit(tuning, store=store, data=plan.stan_data)
     job.log(f"the fit is {fit.verdict}")
     job.save(job.output.faults, fit.diagnosis.faults())
     job.save(job.output.draws, {"fit": fit})

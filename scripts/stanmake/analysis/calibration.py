@@ -7,8 +7,8 @@ import pandas as pd
 
 from stanmake.analysis.predictive import uniformity_p_value
 from stanmake.analysis.prior_checks import draw_from_prior
-from stanmake.engine.chains import StanRefused
-from stanmake.engine.sampling import Sampling, first_tuning, in_parallel
+from stanmake.engine.cmdstan import StanRefused
+from stanmake.engine.sampling import Sampling, first_tuning
 from stanmake.engine.store import Arrays, Store
 from stanmake.files import digest, seed_for
 from stanmake.models.base import Model, thinned
@@ -39,7 +39,7 @@ def calibrate(
         return Calibration(why_skipped=str(error).rstrip("."))
     names = list(model.parameters(truths, effects=False))
 
-    def simulate(number: int) -> Arrays:
+    def simulate(own: Sampling, number: int) -> Arrays:
         seed = seed_for(first.seed, "calibration", number)
         rng = np.random.default_rng(seed)
         truth = {name: values[..., [number]] for name, values in truths.items()}
@@ -47,9 +47,7 @@ def calibrate(
         if not _can_be_fitted(model, y):
             return {}
         try:
-            fit = replace(sampling, model=model.with_response(y), threads=1).fit(
-                replace(first, seed=seed)
-            )
+            fit = replace(own, model=model.with_response(y)).fit(replace(first, seed=seed))
         except StanRefused:
             return {}
         if fit.verdict == "failed":
@@ -61,10 +59,11 @@ def calibrate(
             ranks.append((below + rng.random() * (tied + 1)) / (len(draws[name]) + 1))
         return {"ranks": np.array(ranks)}
 
-    def recalled(number: int) -> Arrays:
-        return store.recall(f"simulation-{digest(key, count, number)}", lambda: simulate(number))
+    def recalled(own: Sampling, number: int) -> Arrays:
+        name = f"simulation-{digest(key, count, number)}"
+        return store.recall(name, lambda: simulate(own, number))
 
-    results = in_parallel(recalled, range(count)[share], sampling.threads)
+    results = sampling.each(recalled, range(count)[share], "simulation")
     ranks = np.array([result["ranks"] for result in results if result]).reshape(-1, len(names))
     return Calibration(dict(zip(names, ranks.T, strict=True)), len(results) - len(ranks))
 

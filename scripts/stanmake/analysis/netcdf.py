@@ -24,6 +24,7 @@ STATISTICS = {
     "accept_stat__": ("acceptance_rate", float),
     "stepsize__": ("step_size", float),
     "treedepth__": ("tree_depth", int),
+    "n_leapfrog__": ("n_steps", int),
     "divergent__": ("diverging", bool),
     "energy__": ("energy", float),
 }

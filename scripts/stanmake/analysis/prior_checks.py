@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from stanmake.analysis.predictive import PredictiveCheck, predictive_check
-from stanmake.engine.chains import StanRefused
+from stanmake.engine.cmdstan import StanRefused
 from stanmake.engine.sampling import Sampling, first_tuning
 from stanmake.engine.store import Store
 from stanmake.errors import UserError

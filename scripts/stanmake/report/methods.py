@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from importlib import metadata
 
@@ -28,7 +29,7 @@ from stanmake.report.wording import METHODS
 from stanmake.toolchain import toolchain
 from stanmake.version import __version__
 
-LIBRARIES = ("snakemake", "cmdstanpy", "arviz-stats", "numpy", "scipy", "pandas")
+LIBRARIES = ("snakemake", "arviz-stats", "numpy", "scipy", "pandas")
 
 
 def methods_paragraph(results: Results) -> tuple[str, list[str]]:
@@ -55,10 +56,13 @@ def methods_paragraph(results: Results) -> tuple[str, list[str]]:
     return paragraph, [text for key, text in sorted(REFERENCES.items()) if key in paragraph]
 
 
-def _run(fit: Fit) -> str:
-    tuning = fit.tuning
+def _run(fits: list[Fit]) -> str:
+    """Of fits that differ in their warm-ups at most."""
+    fit, tuning = fits[0], fits[0].tuning
+    warmups = [length for own in fits for length in own.warmups]
+    span = " to ".join(dict.fromkeys(f"{end(warmups):,}" for end in (min, max)))
     return (
-        f"{counted(fit.chains, 'chain')} of {tuning.warmup:,} warm-up and {tuning.draws:,} kept"
+        f"{counted(fit.chains, 'chain')} of {span} warm-up and {tuning.draws:,} kept"
         f" iterations (target acceptance rate {tuning.adapt_delta}, maximum tree depth"
         f" {tuning.max_treedepth}, seed {tuning.seed})"
     )
@@ -66,17 +70,21 @@ def _run(fit: Fit) -> str:
 
 def _sampling(results: Results) -> Iterator[str]:
     fits = {name: results.fit(name) for name in results.study.fits}
-    runs: dict[str, list[str]] = {}
+    alike: dict[object, list[str]] = {}
     for name, fit in fits.items():
-        runs.setdefault(_run(fit), []).append(name)
+        settings = fit.chains, replace(fit.tuning, warmup=None, other_form=False)
+        alike.setdefault(settings, []).append(name)
     each = [
-        f"{run} for {spelled_out(names)}" if len(runs) > 1 else run for run, names in runs.items()
+        _run([fits[name] for name in names])
+        + (f" for {spelled_out(names)}" if len(alike) > 1 else "")
+        for names in alike.values()
     ]
     yield f"We ran the No-U-Turn sampler with {spelled_out(each, len(each), '; ')}."
+    yield "Warm-up learnt its metric from draws and gradients (Seyboldt et al. 2026)."
     for name, fit in fits.items():
         if fit.remedies:
             yield (
-                f"A first run of {name} fell short of the convergence checks, and was repeated with"
+                f"A first run of {name} fell short of the convergence checks, and was followed by"
                 f" {'; then '.join(fit.remedies)}."
             )
     failed = results.failed

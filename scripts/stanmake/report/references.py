@@ -66,6 +66,10 @@ REFERENCES = {
         " and other shrinkage priors. Electronic Journal of Statistics 11(2):5018–5051."
         " doi:10.1214/17-EJS1337SI"
     ),
+    "Seyboldt et al. 2026": (
+        "Seyboldt A, Carlson EL, Carpenter B (2026). Preconditioning Hamiltonian Monte Carlo by"
+        " minimizing Fisher divergence. arXiv:2603.18845"
+    ),
     "Talts et al. 2018": (
         "Talts S, Betancourt M, Simpson D, Vehtari A, Gelman A (2018). Validating Bayesian"
         " inference algorithms with simulation-based calibration. arXiv:1804.06788"

@@ -203,12 +203,11 @@ class Chain:
         if len(kept) <= count or any(own.has_steps or own.is_category for own in uses):
             values, shares = kept, np.eye(len(kept))
         else:
-            values = kept[_spread_out(chances[is_kept], count)]
-            scale = np.log if is_logged else np.asarray
-            spline = late.module("scipy.interpolate").CubicSpline(
-                scale(values), np.eye(len(values))
-            )
-            shares = spline(scale(kept)).T
+            places = _spread_out(chances[is_kept], count)
+            along = np.log(kept) if is_logged else kept
+            interpolate = late.module("scipy.interpolate")
+            spline = interpolate.CubicSpline(along[places], np.eye(len(places)))
+            values, shares = kept[places], spline(along).T
         weights = partial(_spline_weights, model, points, is_kept, shares)
         return Mediator(name, values.tolist(), weights, len(grid))
 

@@ -63,7 +63,7 @@ def _run(fits: list[Fit]) -> str:
     span = " to ".join(dict.fromkeys(f"{end(warmups):,}" for end in (min, max)))
     return (
         f"{counted(fit.chains, 'chain')} of {span} warm-up and {tuning.draws:,} kept"
-        f" iterations (target acceptance rate {tuning.adapt_delta}, maximum tree depth"
+        f" iterations (target acceptance rate up to {tuning.adapt_delta}, maximum tree depth"
         f" {tuning.max_treedepth}, seed {tuning.seed})"
     )
 

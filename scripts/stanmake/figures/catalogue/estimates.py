@@ -44,13 +44,14 @@ def _studies(study: Study) -> Iterator[FigureEntry]:
 
 def _paths(study: Study) -> Iterator[FigureEntry]:
     fit = next((fit for fit in study.models if fit.paths), None)
+    if fit is None:
+        return
     caption = (
         "The total effect, and its direct and indirect parts, on each response's own scale. Points"
         f" are posterior medians, and bars the central 50% (thick) and the {study.interval.words}"
         " (thin). The dotted line marks no effect."
     )
-    for page in pages(fit.paths[:MOST_VIEWS], MOST_PANELS) if fit else ():
-        assert fit
+    for page in pages(fit.paths[:MOST_VIEWS], MOST_PANELS):
         arguments, title = (fit.name, page), f"Paths of {fit.name}"
         yield FigureEntry(
             "paths", "paths", arguments, "estimates", title, caption, ("fit",), (fit.name,)

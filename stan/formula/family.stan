@@ -110,6 +110,11 @@ array[run_count{{ s }}] int cut_sides{{ s }}, censor_sides{{ s }};
 {% endif %}
 {% if condensed %}
 real rows_condensed{{ s }};  // rows that sufficient statistics stand in for
+// A sparse matrix for what group effects add to the squared error, if the rows leave them out.
+int product_rows{{ s }}, product_count{{ s }};
+vector[product_count{{ s }}] product_weight{{ s }};
+array[product_count{{ s }}] int product_place{{ s }};
+array[product_rows{{ s }} + 1] int product_start{{ s }};
 {% endif %}
 {% elif section == "transformed_data" and in_runs %}
 array[run_count{{ s }}] int runs{{ s }} = linspaced_int_array(run_count{{ s }}, 1, run_count{{ s }});
@@ -138,6 +143,13 @@ int last = N{{ s }};
 {% endif %}
 {% if condensed %}
 total -= rows_condensed{{ s }} * log(sigma{{ s }});
+if (product_rows{{ s }}) {
+  vector[product_rows{{ s }}] u = head(effects, product_rows{{ s }});
+  vector[rows(u) + K_mu{{ s }} + 1] factors = append_row(append_row(u, b_mu{{ s }}), 1);
+  vector[rows(u)] products = csr_matrix_times_vector(rows(u), rows(factors), product_weight{{ s }},
+      product_place{{ s }}, product_start{{ s }}, factors);
+  total -= 0.5 * dot_product(u, products) / square(sigma{{ s }});
+}
 {% endif %}
 }
 {% endif %}

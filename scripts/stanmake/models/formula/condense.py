@@ -13,6 +13,8 @@ from stanmake.models.formula.structure import Structure, TableRows
 # Condensing is worth its while only if it leaves at most this share of the rows.
 WORTHWHILE = 0.4
 ROWS_AT_ONCE = 2048
+# From this many rows after condensing, Stan takes Gaussian rows with groups as cross-products.
+ROWS_FOR_PRODUCTS = 300
 PREDICTOR_KEYS = ("x_mu", "level_mu", "slope_mu")
 
 
@@ -27,6 +29,7 @@ class Condensing:
     # Whether condensing is worth trying, and the fitted rows where it has been done.
     helps: bool
     rows: StanRows | None = None
+    by_products: bool = False
 
     def for_other_rows(self) -> "Condensing":
         return replace(self, rows=None)
@@ -45,6 +48,9 @@ def first_condensing(structure: Structure, table_rows: TableRows, fitted: np.nda
     if not helps:
         return tried
     rows = sampled_rows(structure, table_rows, fitted, tried)
+    has_groups_alone = bool(structure.groups) and not any(t.shift_count for t in structure.terms)
+    if is_least_squares and has_groups_alone and len(rows) >= ROWS_FOR_PRODUCTS:
+        tried = replace(tried, by_products=True)
     if rows.condensed:
         return replace(tried, row_count=len(rows), rows=rows)
     return replace(tried, family=own if own == "bernoulli" else family, helps=False)
@@ -111,7 +117,7 @@ def _triangular(rows: Rows) -> Rows:
         return rows
     cells = rows_by_code(codes)
     parts = x, slopes, rows["y"] - rows["offsets_mu"]
-    factors = [_factor(parts, cell) for cell in cells]
+    factors = [triangular_factor(parts, cell) for cell in cells]
     stacked = np.concatenate(factors)
     owners = np.repeat([cell[0] for cell in cells], [len(factor) for factor in factors])
     return {
@@ -123,8 +129,8 @@ def _triangular(rows: Rows) -> Rows:
     }
 
 
-def _factor(parts: tuple[np.ndarray, ...], rows: np.ndarray) -> np.ndarray:
-    """In pieces that fit the processor's cache."""
+def triangular_factor(parts: tuple[np.ndarray, ...], rows: np.ndarray) -> np.ndarray:
+    """Of some rows of the parts side by side; in pieces that fit the processor's cache."""
     pieces = np.array_split(rows, 1 + len(rows) // ROWS_AT_ONCE)
     factors = [np.linalg.qr(np.column_stack([p[piece] for p in parts]), "r") for piece in pieces]
     return factors[0] if len(factors) == 1 else np.linalg.qr(np.concatenate(factors), "r")

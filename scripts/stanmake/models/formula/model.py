@@ -125,7 +125,7 @@ class FormulaModel(Parameterised):
                 if keep.dtype != bool and self._left_out.is_frequency_table:
                     rows = TableRows(rows.response | {"weights": keep.astype(float)}, rows.terms)
             sampled = sampled_rows(self.structure, rows, chosen, self.condensing)
-        return Sampled(self.structure, self.pieces, sampled)
+        return Sampled(self.structure, self.pieces, sampled, self.condensing.by_products)
 
     def values(self, draws: Draws, rows: np.ndarray) -> Values:
         return self.structure.values(self.table_rows.take(rows), draws)

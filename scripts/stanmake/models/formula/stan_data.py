@@ -7,6 +7,7 @@ import numpy as np
 
 from stanmake.data.levels import combine
 from stanmake.models.base import StanData
+from stanmake.models.formula.cross_products import NO_PRODUCTS, cross_products
 from stanmake.models.formula.families import find_family
 from stanmake.models.formula.geometry import geometry
 from stanmake.models.formula.joint import Joint, stan_suffix
@@ -29,6 +30,7 @@ class Sampled(NamedTuple):
     structure: Structure
     pieces: Pieces
     rows: StanRows
+    by_products: bool = False
 
 
 def stan_data(joint: Joint, responses: Sequence[Sampled], non_centred: bool) -> StanData:
@@ -51,11 +53,14 @@ def stan_data(joint: Joint, responses: Sequence[Sampled], non_centred: bool) -> 
 
 
 def _response_data(response: Sampled, suffix: str, layout: Layout) -> StanData:
-    structure, pieces, sampled = response
+    structure, pieces, sampled, by_products = response
+    products = NO_PRODUCTS
+    if by_products and len(sampled):
+        sampled, products = cross_products(sampled, layout.sizes["effects"])
     rows = sampled.arrays
     data: StanData = {"N": len(sampled), "shift_count": shift_starts(structure)[1]}
     if pieces.condensed:
-        data["rows_condensed"] = sampled.condensed
+        data |= products | {"rows_condensed": sampled.condensed}
     if pieces.in_runs:
         rows, runs = _in_runs(rows, pieces, find_family(pieces.family).atoms)
         data |= runs

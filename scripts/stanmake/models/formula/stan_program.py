@@ -69,7 +69,8 @@ def choose_pieces(structure: Structure, condensing: Condensing, correlated: bool
     added |= {"trials"} if structure.family.has_trials else set()
     limited = "cens" in added or response.is_truncated
     wrapped = limited or "weights" in added
-    threaded = condensing.row_count >= ROWS_FOR_THREADS and not (correlated or structure.tie)
+    is_whole = correlated or structure.tie or condensing.by_products
+    threaded = condensing.row_count >= ROWS_FOR_THREADS and not is_whole
     return Pieces(
         family=condensing.family,
         link=structure.link,

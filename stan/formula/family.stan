@@ -115,6 +115,10 @@ int product_rows{{ s }}, product_count{{ s }};
 vector[product_count{{ s }}] product_weight{{ s }};
 array[product_count{{ s }}] int product_place{{ s }};
 array[product_rows{{ s }} + 1] int product_start{{ s }};
+// Effects that are integrated out: their sd, and runs of levels with the same information.
+int collapsed_sd{{ s }}, kind_count{{ s }};
+vector[kind_count{{ s }}] kind_info{{ s }};
+array[kind_count{{ s }} + 1] int kind_start{{ s }};
 {% endif %}
 {% elif section == "transformed_data" and in_runs %}
 array[run_count{{ s }}] int runs{{ s }} = linspaced_int_array(run_count{{ s }}, 1, run_count{{ s }});
@@ -148,7 +152,16 @@ if (product_rows{{ s }}) {
   vector[rows(u) + K_mu{{ s }} + 1] factors = append_row(append_row(u, b_mu{{ s }}), 1);
   vector[rows(u)] products = csr_matrix_times_vector(rows(u), rows(factors), product_weight{{ s }},
       product_place{{ s }}, product_start{{ s }}, factors);
-  total -= 0.5 * dot_product(u, products) / square(sigma{{ s }});
+  real squares = dot_product(u, products);
+  for (kind in 1:kind_count{{ s }}) {
+    int count = kind_start{{ s }}[kind + 1] - kind_start{{ s }}[kind];
+    real ratio = square(scalars[collapsed_sd{{ s }}] / sigma{{ s }});
+    real widening = 1 + kind_info{{ s }}[kind] * ratio;
+    vector[count] scores = segment(products, kind_start{{ s }}[kind], count);
+    squares -= 0.25 * dot_self(scores) * ratio / widening;
+    total -= 0.5 * count * log(widening);
+  }
+  total -= 0.5 * squares / square(sigma{{ s }});
 }
 {% endif %}
 }

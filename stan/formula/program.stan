@@ -43,7 +43,7 @@ parameters {
 vector[K] raw_coefficients;
 vector[S] raw_scalars;
 vector[C] raw_cor;
-vector[R] raw_effects;
+vector[sampled_effects] raw_effects;
 {% if latent %}
 vector[L] raw_latent;
 {% endif %}

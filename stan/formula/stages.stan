@@ -3,7 +3,7 @@
 {% import "terms/coefficients.stan" as coefficients %}
 
 {% macro data() %}
-int R;  // group effects
+int R, sampled_effects;  // group effects; those that are not integrated out stay 0
 int W;  // weights of bases
 array[W] int weight_places;  // in latent
 int stage_count, coefficient_stage, stage_widest;
@@ -15,7 +15,7 @@ int basis_size;
 vector[basis_size] basis_entries;
 // There is an estimate for each stage, column and level, in that order.
 int E;
-array[E] int estimate_place;  // among the unknowns
+array[E] int estimate_place, estimate_raw;  // among the unknowns, and among their raw values
 vector[E] info;
 array[E, stage_widest] real estimate_mixing;
 // A sparse matrix, from the unknowns and a final 1 to the estimates.
@@ -44,8 +44,9 @@ for (t in 1:stage_count) {
 vector[R + 1] effects;  // the last is zero: the effect of no group
 vector[K] coefficients;
 {
-  vector[R + K + W + 1] unknowns = rep_vector(1, R + K + W + 1);
-  vector[R + K + W] raw = append_row(raw_effects, {{ "append_row(raw_coefficients, raw_latent[weight_places])" if latent else "raw_coefficients" }});
+  vector[R + K + W + 1] unknowns = rep_vector(0, R + K + W + 1);
+  unknowns[R + K + W + 1] = 1;
+  vector[sampled_effects + K + W] raw = append_row(raw_effects, {{ "append_row(raw_coefficients, raw_latent[weight_places])" if latent else "raw_coefficients" }});
   {% if latent %}
   // Some terms have made their own weights. The others are replaced below.
   for (w in 1:W) unknowns[R + K + w] = latent[weight_places[w]];
@@ -160,7 +161,7 @@ vector[K] coefficients;
         for (back in 1:Q) {
           int m = Q + 1 - back;
           int i = (m - 1) * J + j;
-          real value = whitened[m] + raw[estimate_place[first + i]];
+          real value = whitened[m] + raw[estimate_raw[first + i]];
           for (k in (m + 1):Q) value -= lower_factor[k, m] * own[(k - 1) * J + j];
           own[i] = value * width[m];
         }

@@ -9,13 +9,17 @@ from stanmake.models.base import StanData
 from stanmake.models.formula.pilot import Pilot
 from stanmake.models.formula.scale_map import KNOTS
 from stanmake.models.formula.stages import Stage
+from stanmake.models.formula.unknowns import Bundle
 
 # Estimates share one noise if the square roots of their shares agree to about this.
 ALIKE = 0.1
 
 
-def geometry(pilot: Pilot) -> StanData:
-    return _scalar_data(pilot) | _stage_data(pilot) | _noise_data(pilot) | _coefficient_data(pilot)
+def geometry(pilot: Pilot, collapsed: Bundle | None) -> StanData:
+    """The effects of `collapsed` are not sampled."""
+    stages = [s.without_levels() if s.bundle and s.bundle is collapsed else s for s in pilot.stages]
+    data = _stage_data(pilot, stages) | _noise_data(pilot, stages)
+    return data | _scalar_data(pilot) | _coefficient_data(pilot)
 
 
 def _scalar_data(pilot: Pilot) -> StanData:
@@ -39,8 +43,10 @@ def _scalar_data(pilot: Pilot) -> StanData:
     }
 
 
-def _stage_data(pilot: Pilot) -> StanData:
-    unknowns, stages = pilot.unknowns, pilot.stages
+def _stage_data(pilot: Pilot, stages: list[Stage]) -> StanData:
+    unknowns = pilot.unknowns
+    places = _joined(stage.places.ravel() for stage in stages).astype(int)
+    sampled = np.union1d(places, np.arange(unknowns.effects.stop, unknowns.count))
     widest = max(len(stage.places) for stage in stages)
     # Stan holds the coefficients themselves, and not whitened ones.
     rest = unknowns.count + 1 - unknowns.coefficients.stop
@@ -81,7 +87,9 @@ def _stage_data(pilot: Pilot) -> StanData:
         "basis_size": len(entries),
         "basis_entries": entries,
         "E": matrix.shape[0],
-        "estimate_place": _joined(stage.places.ravel() for stage in stages).astype(int) + 1,
+        "estimate_place": places + 1,
+        "estimate_raw": np.searchsorted(sampled, places) + 1,
+        "sampled_effects": int((sampled < unknowns.effects.stop).sum()),
         "info": _joined(stage.info.ravel() for stage in stages),
         "estimate_mixing": np.concatenate(mixing),
         "link_count": matrix.nnz,
@@ -96,12 +104,12 @@ def _rank(stage: Stage) -> int:
     return stage.basis.left.shape[1] if stage.bundle and stage.basis.left is not None else 0
 
 
-def _noise_data(pilot: Pilot) -> StanData:
+def _noise_data(pilot: Pilot, stages: list[Stage]) -> StanData:
     """Shares of 1, of the residual variance, and of each entry of each bundle's covariance."""
-    noises = [stage.noise for stage in pilot.stages]
+    noises = [stage.noise for stage in stages]
     columns = [_joined(n.constant for n in noises), _joined(n.residual for n in noises)]
     keys = list(columns)
-    for bundle in (stage.bundle for stage in pilot.stages if stage.bundle):
+    for bundle in (stage.bundle for stage in stages if stage.bundle):
         square = (bundle.width, bundle.width)
         shares = np.concatenate(
             [n.shares.get(bundle, np.zeros((len(n.residual), *square))) for n in noises]

@@ -25,6 +25,7 @@ from stanmake.models.evidence import Caution
 from stanmake.models.formula import cautions, components, describe, prior_parts, saving
 from stanmake.models.formula.condense import Condensing, first_condensing, sampled_rows
 from stanmake.models.formula.distribution import distribution
+from stanmake.models.formula.cross_products import with_collapsed_effects
 from stanmake.models.formula.edits import edits
 from stanmake.models.formula.families.base import Values
 from stanmake.models.formula.joint import Joint
@@ -115,6 +116,9 @@ class FormulaModel(Parameterised):
 
     def stan_data(self, keep: np.ndarray | None = None, other_form: bool = False) -> StanData:
         return stan_data(self.joint, [self.sampled(keep)], other_form)
+
+    def completed(self, draws: Draws, data: StanData) -> Draws:
+        return with_collapsed_effects(draws, data)
 
     def sampled(self, keep: np.ndarray | None) -> Sampled:
         sampled = self.condensing.rows if keep is None else None

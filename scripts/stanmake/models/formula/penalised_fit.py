@@ -116,6 +116,7 @@ class PenalisedFit:
                 if not {UNIT_SD, *held} & set(spread.bundle.sds):
                     gains.append(self._improve_covariance(spread))
             self._measure_uncertainty(spreads)
+            self._add_uncertainty_of_weights(near)
             gains += [self._improve_constant(index) for index in sorted(self.constants - held)]
             if max(gains) < ENOUGH_GAIN:
                 break
@@ -168,6 +169,20 @@ class PenalisedFit:
         for response in self.responses:
             if response.structure.is_linear and (z := response.linears[0].z).nnz:
                 response.uncertainty = np.sqrt(((z @ variance) * z).sum(axis=1).clip(0))
+
+    def _add_uncertainty_of_weights(self, near: Quadratic) -> None:
+        """Of those in no bundle, which may outnumber the rows."""
+        for response in (own for own in self.responses if own.structure.is_linear):
+            linear = response.linears[0]
+            if (is_own := self.other_precision[linear.places] > 0).any():
+                places = linear.places[is_own]
+                sds = self.other_precision[places] ** -0.5
+                info = near.info[places][:, places].toarray() * np.outer(sds, sds)
+                values, vectors = np.linalg.eigh(info)
+                root = sds[:, None] * vectors / np.sqrt(1 + values.clip(0))
+                variance = np.square(linear.x[:, is_own] @ root).sum(axis=1)
+                of_groups = response.uncertainty if linear.z.nnz else 0
+                response.uncertainty = np.sqrt(variance + np.square(of_groups))
 
     def _improve_constant(self, index: int) -> float:
         scalar = self.scalars[index]

@@ -1,9 +1,11 @@
 """The unknowns in stages, each normal given the earlier ones. docs/geometry.md derives them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, aslinearoperator, cg
 
 from stanmake.models.formula import cells
 from stanmake.models.formula.penalised_fit import Quadratic
@@ -14,6 +16,8 @@ from stanmake.models.formula.unknowns import Bundle, Unknowns
 FEW_LEVELS = 10
 # With more than this, a dense rotation of the levels costs too much in each gradient.
 MANY_LEVELS = 120
+# Of conjugate gradients.
+MOST_STEPS = 300
 
 
 @dataclass
@@ -42,6 +46,17 @@ class Stage:
     estimates: sparse.csr_array
     noise: Noise
 
+    def without_levels(self) -> "Stage":
+        """It still has its sds, on which the noise of earlier stages depends."""
+        return replace(
+            self,
+            places=self.places[:, :0],
+            mixing=self.mixing[:, :, :0],
+            info=self.info[:, :0],
+            estimates=self.estimates[:0],
+            noise=Noise(np.zeros(0), np.zeros(0)),
+        )
+
 
 class Elimination:
     """Integrates the unknowns out of a quadratic, last stage first."""
@@ -63,11 +78,10 @@ class Elimination:
             return
         others = [bundle for bundle in bundles if not self._try_nested(bundle)]
         self._take_coefficients()
-        for bundle in others:
-            if not _is_large(bundle):
-                self._take_dense(bundle)
-        for bundle in filter(_is_large, others):
-            self._take_large(bundle)
+        if large := list(filter(_is_large, others)):
+            self._take_large(large)
+        for bundle in filterfalse(_is_large, others):
+            self._take_dense(bundle)
 
     def marginal(self, span: slice, others: list[slice]) -> tuple[np.ndarray, np.ndarray]:
         """The information and score of weights that are in no stage, with `others` integrated."""
@@ -98,8 +112,7 @@ class Elimination:
         own = cells.on_diagonal(self.info, bundle.places)
         stage, duals = self._stage(bundle, Basis(), own, coupling)
         stage.noise = self._noise(_scatter(places, len(self.is_left)) @ duals)
-        prior = cells.on_diagonal(self.near.prior_precision, bundle.places)
-        regression = cells.as_sparse(cells.inverse(own + prior)) @ coupling
+        regression = cells.as_sparse(cells.inverse(own + self._prior_cells(bundle))) @ coupling
         self.info = self.info - coupling.T @ regression
         self._integrated(stage, regression)
         return True
@@ -150,28 +163,74 @@ class Elimination:
         stage.noise = self._noise(_scatter(places, len(self.is_left)) @ (whole @ duals))
         self._integrated(stage, self._regression(places, own, coupling))
 
-    def _take_large(self, bundle: Bundle) -> None:
-        """It is not tied to earlier stages, nor integrated out of them."""
+    def _take_large(self, bundles: list[Bundle]) -> None:
+        """They are integrated out together, but drawn as if independent of each other."""
+        places = np.concatenate([bundle.places.ravel() for bundle in bundles])
+        self.is_left[places] = False
+        earlier, count = np.flatnonzero(self.is_left), len(self.is_left)
+        coupling = self._dense_rows(earlier)[:, places].T
+        precision = self._operator(places, self.near.prior_precision)
+        guides = [
+            cells.inverse(self._cells(bundle) + self._prior_cells(bundle)) for bundle in bundles
+        ]
+        guide = sparse.block_diag([cells.as_sparse(own) for own in guides], format="csr")
+        regression = np.zeros_like(coupling)
+        for k, column in enumerate(coupling.T):
+            regression[:, k] = cg(precision, column, M=guide, rtol=1e-7, maxiter=MOST_STEPS)[0]
+        spread = sparse.csr_array(regression) @ _scatter(earlier, count).T
+        ends = np.cumsum([bundle.places.size for bundle in bundles])
+        parts = [spread[end - b.places.size : end] for b, end in zip(bundles, ends, strict=True)]
+        stages = [self._large_stage(*both) for both in zip(bundles, parts, strict=True)]
+        for stage, part in zip(stages, parts, strict=True):
+            self._integrated(stage, part)
+        # In this form, the solver's errors count only to the second order.
+        taken = (
+            regression.T @ (2 * coupling - precision @ regression) if len(earlier) else np.eye(0)
+        )
+        values, vectors = np.linalg.eigh((taken + taken.T) / 2)
+        removed = (vectors * np.sqrt(values.clip(0))).T @ _scatter(earlier, count).T
+        self.removed = np.vstack([self.removed, removed])
+
+    def _large_stage(self, bundle: Bundle, regression: sparse.csr_array) -> Stage:
         places, count = bundle.places.ravel(), len(self.is_left)
-        sparse_part, removed = self.info[places][:, places], self.removed[:, places]
-        parts = removed.reshape(-1, *bundle.places.shape)
-        own = cells.on_diagonal(self.info, bundle.places) - np.einsum("emj,ekj->mkj", parts, parts)
+        own = self._cells(bundle)
         basis, soft_levels, directions, soft_info = soft_rotation(
-            lambda vectors: sparse_part @ vectors - removed.T @ (removed @ vectors),
-            own,
-            self.near.roots[bundle],
+            self._operator(places).dot, own, self.near.roots[bundle]
         )
         own[:, :, soft_levels] = soft_info
-        stage, duals = self._stage(bundle, basis, own, sparse.csr_array((len(places), count)))
-        # Only the estimates of the soft directions owe much to later stages.
+        # The coupling that gives the right regression, though some information is left out.
+        earlier = np.flatnonzero(self.is_left)
+        followed = regression[:, earlier].toarray().reshape(*bundle.places.shape, len(earlier))
+        turned = basis.transposed(followed.transpose(2, 0, 1))
+        coupling = np.einsum("mkj,ekj->mje", own + self._prior_cells(bundle), turned)
+        coupling = sparse.csr_array(coupling.reshape(len(places), len(earlier)))
+        stage, duals = self._stage(bundle, basis, own, coupling @ _scatter(earlier, count).T)
+        # The coefficients follow only the soft directions by much.
+        stage.noise = noise = self._noise(_scatter(places, count) @ duals, nested_only=True)
         soft = (bundle.size * np.arange(bundle.width)[:, None] + soft_levels).ravel()
         lifted = np.kron(np.eye(bundle.width), directions) @ duals[soft][:, soft]
         found = self._noise(_scatter(places, count) @ lifted)
-        stage.noise.residual[soft], stage.noise.constant[soft] = found.residual, found.constant
+        noise.residual[soft], noise.constant[soft] = found.residual, found.constant
         for later, shares in found.shares.items():
-            stage.noise.shares[later] = np.zeros((len(places), later.width, later.width))
-            stage.noise.shares[later][soft] = shares
-        self.stages.insert(0, stage)
+            noise.shares[later][soft] = shares
+        return stage
+
+    def _operator(
+        self, places: np.ndarray, added: sparse.csr_array | None = None
+    ) -> LinearOperator:
+        """The information among some unknowns, which is too dense to be written out."""
+        matrix = (self.info if added is None else self.info + added)[places][:, places]
+        removed = aslinearoperator(self.removed[:, places])
+        return aslinearoperator(matrix) - removed.T @ removed
+
+    def _cells(self, bundle: Bundle) -> np.ndarray:
+        removed = self.removed[:, bundle.places]
+        return cells.on_diagonal(self.info, bundle.places) - np.einsum(
+            "emj,ekj->mkj", removed, removed
+        )
+
+    def _prior_cells(self, bundle: Bundle) -> np.ndarray:
+        return cells.on_diagonal(self.near.prior_precision, bundle.places)
 
     def _plain(self, bundle: Bundle) -> Stage:
         size = bundle.places.size
@@ -223,10 +282,14 @@ class Elimination:
         stage = Stage(bundle, bundle.places, basis, mixing, pivots, estimates, noise)
         return stage, cells.as_sparse(duals * np.sqrt(variances))
 
-    def _later_moves(self, moves: np.ndarray) -> dict[Bundle | None, np.ndarray]:
+    def _later_moves(
+        self, moves: np.ndarray, nested_only: bool = False
+    ) -> dict[Bundle | None, np.ndarray]:
         """How the later stages follow some moves, each in units of its prior."""
         found = {}
         for bundle, places, regression in self.responses:
+            if nested_only and bundle is None:
+                continue
             followed = -(regression @ moves)
             moves = moves + _scatter(places, len(self.is_left)) @ followed
             if bundle is None:
@@ -242,11 +305,11 @@ class Elimination:
             found[bundle] = cells.as_sparse(each) @ followed
         return found
 
-    def _noise(self, moves: np.ndarray) -> Noise:
+    def _noise(self, moves: np.ndarray, nested_only: bool = False) -> Noise:
         """What resists each move is the data, or the prior of a later stage that follows it."""
         count = moves.shape[1]
         constant, shares = np.zeros(count), {}
-        for bundle, followed in self._later_moves(moves).items():
+        for bundle, followed in self._later_moves(moves, nested_only).items():
             if bundle is None:
                 constant = (followed**2).sum(axis=0)
                 continue

@@ -7,7 +7,7 @@ import numpy as np
 
 from stanmake.data.levels import combine
 from stanmake.models.base import StanData
-from stanmake.models.formula.cross_products import NO_PRODUCTS, cross_products
+from stanmake.models.formula.cross_products import NO_PRODUCTS, collapsible, cross_products
 from stanmake.models.formula.families import find_family
 from stanmake.models.formula.geometry import geometry
 from stanmake.models.formula.joint import Joint, stan_suffix
@@ -18,6 +18,7 @@ from stanmake.models.formula.stan_program import Pieces
 from stanmake.models.formula.stan_rows import StanRows, own_arrays, shift_starts, sides
 from stanmake.models.formula.structure import Structure
 from stanmake.models.formula.terms.base import Term
+from stanmake.models.formula.unknowns import Bundle
 
 ROWS_A_TASK = 4096
 MOST_SHARED_WEIGHTS = 100
@@ -36,9 +37,11 @@ class Sampled(NamedTuple):
 def stan_data(joint: Joint, responses: Sequence[Sampled], non_centred: bool) -> StanData:
     fits = [(own.structure, find_family(own.pieces.family), own.rows) for own in responses]
     pilot = Pilot(joint, fits, non_centred)
-    data = _parameter_data(joint)
+    data, collapsed = _parameter_data(joint), None
+    if len(responses) == 1 and responses[0].by_products and not non_centred:
+        collapsed = collapsible(pilot.unknowns.bundles)
     for number, response in enumerate(responses):
-        data |= _response_data(response, stan_suffix(number), joint.layout)
+        data |= _response_data(response, stan_suffix(number), joint.layout, collapsed)
     if joint.rescor:
         numbers = [number for number, own in enumerate(responses) if own.pieces.correlated]
         rows = [responses[number].rows.arrays for number in numbers]
@@ -49,14 +52,16 @@ def stan_data(joint: Joint, responses: Sequence[Sampled], non_centred: bool) -> 
         for term in response.structure.terms:
             if term.key in pilot.tuned:
                 data |= _tagged(term, pilot.tuned[term.key].data, stan_suffix(number))
-    return data | geometry(pilot)
+    return data | geometry(pilot, collapsed)
 
 
-def _response_data(response: Sampled, suffix: str, layout: Layout) -> StanData:
+def _response_data(
+    response: Sampled, suffix: str, layout: Layout, collapsed: Bundle | None
+) -> StanData:
     structure, pieces, sampled, by_products = response
     products = NO_PRODUCTS
-    if by_products and len(sampled):
-        sampled, products = cross_products(sampled, layout.sizes["effects"])
+    if by_products:
+        sampled, products = cross_products(sampled, layout.sizes["effects"], collapsed)
     rows = sampled.arrays
     data: StanData = {"N": len(sampled), "shift_count": shift_starts(structure)[1]}
     if pieces.condensed:

@@ -28,6 +28,7 @@ class Bundle:
     # The Cholesky factor of the covariance between related levels.
     relation: np.ndarray | None = None
     is_basis: bool = False
+    has_one_level_a_row: bool = False
 
     @property
     def width(self) -> int:
@@ -124,6 +125,7 @@ def _group_bundles(blocks: list[EffectBlock]) -> list[Bundle]:
             tuple(block.scalar for block in members),
             tuple(cor for block in members for cor in block.cors),
             members[0].term.root,
+            has_one_level_a_row=members[0].term.is_plain,
         )
         for members in together.values()
     ]

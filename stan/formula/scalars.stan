@@ -10,6 +10,7 @@ vector[C] cor_shape;
 matrix[S + C, S + C] scalar_mixing;
 vector[S + C] scalar_centre, scalar_spread;
 int knot_count;
+real knot_sharpness;
 array[knot_count] real warp_knots;
 array[S + C, knot_count] real scalar_bends;
 int pair_count;
@@ -32,8 +33,8 @@ vector[C] partial_cor;
     if (scalar_bends[s, 1] != 0) {
       real slope = scalar_spread[s];
       for (k in 1:knot_count) {
-        real beyond = 2 * (mixed - warp_knots[k]);
-        free[s] += 0.5 * scalar_bends[s, k] * log1p_exp(beyond);
+        real beyond = knot_sharpness * (mixed - warp_knots[k]);
+        free[s] += scalar_bends[s, k] / knot_sharpness * log1p_exp(beyond);
         slope += scalar_bends[s, k] * inv_logit(beyond);
       }
       log_volume += log(slope);

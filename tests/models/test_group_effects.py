@@ -11,6 +11,7 @@ from scipy import stats
 from oracle import assert_agrees, moments, normal_log_density
 from stanmake.engine.compile import compiled
 from stanmake.engine.sampling import Sampling, first_tuning
+from stanmake.models.formula import condense, cross_products
 from support import posterior
 
 ROWS = 48
@@ -75,6 +76,16 @@ def test_independent_crossed_and_nested(project, groups, parts):
     assert_agrees(
         draws, exact(lambda p: sum(p[n] ** 2 * part for n, part in parts.items()), list(parts))
     )
+
+
+@pytest.mark.parametrize("levels_to_collapse", [5, 1000])
+def test_cross_products_leave_the_posterior_as_it_is(project, monkeypatch, levels_to_collapse):
+    monkeypatch.setattr(condense, "ROWS_FOR_PRODUCTS", 10)
+    monkeypatch.setattr(cross_products, "LEVELS_TO_COLLAPSE", levels_to_collapse)
+    draws, model, _ = posterior(project.data(DATA), "y ~ x + (1 | g) + (1 | h)", priors=PRIORS)
+    assert model.stan_data()["sampled_effects"] == (4 if levels_to_collapse == 5 else 10)
+    answer = exact(lambda p: p["sd_g"] ** 2 * SAME_G + p["sd_h"] ** 2 * SAME_H, ["sd_g", "sd_h"])
+    assert_agrees(draws, answer)
 
 
 def test_the_other_parameterisation_has_the_same_posterior(project):

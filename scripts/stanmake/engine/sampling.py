@@ -109,7 +109,8 @@ class Sampling:
                     stan = Stan(
                         program, self.executable, path, tuning.seed, number, each, meter, log
                     )
-                    return run_chain(stan, tuning, start, size)
+                    chain = run_chain(stan, tuning, start, size)
+                    return replace(chain, draws=self.model.completed(chain.draws, data))
 
                 found = store.chain(chain_key(inputs, tuning, number, start), run)
                 if not was_sampled:

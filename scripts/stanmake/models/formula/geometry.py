@@ -7,7 +7,7 @@ from scipy import sparse
 
 from stanmake.models.base import StanData
 from stanmake.models.formula.pilot import Pilot
-from stanmake.models.formula.scale_map import KNOTS
+from stanmake.models.formula.scale_map import KNOTS, SHARPNESS
 from stanmake.models.formula.stages import Stage
 from stanmake.models.formula.unknowns import Bundle
 
@@ -31,8 +31,11 @@ def _scalar_data(pilot: Pilot) -> StanData:
         "scalar_centre": scales.centre,
         "scalar_spread": scales.spread,
         "knot_count": len(KNOTS),
+        "knot_sharpness": SHARPNESS,
         "warp_knots": KNOTS,
         "scalar_bends": scales.bends,
+        # Stan does not read this.
+        "roughness": scales.roughness,
         "pair_count": len(scales.pairs),
         "pair_intercept": [pair.intercept + 1 for pair in scales.pairs],
         "pair_slope": [pair.slope + 1 for pair in scales.pairs],

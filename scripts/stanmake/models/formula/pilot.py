@@ -94,7 +94,7 @@ class Pilot:
             return plain
         for name in ("centre", "spread", "bends"):
             getattr(plain, name)[self.moved] = getattr(self.mapped, name)[self.moved]
-        return replace(plain, mixing=self.mapped.mixing, pairs=self.mapped.pairs)
+        return replace(self.mapped, centre=plain.centre, spread=plain.spread, bends=plain.bends)
 
     def residuals(self, number: int) -> np.ndarray:
         """Of a response whose link is the identity."""
@@ -112,11 +112,12 @@ class Pilot:
         marginal = Marginal(self.fit, self.near, self.stages, self.residual, self.cor_shapes)
         if not 0 < len(moved := marginal.moved) <= MOST_MAPPED:
             return
-        start = self.scale_map
-        if self.mapped is None:
-            start = ScaleMap.around(self.fit.free, self._spreads(), self._pairs())
-        count = min(max(VALUES_A_ROUND // self.unknowns.count, 40 * len(moved)), 300 * len(moved))
-        self.mapped, self.moved = start.fitted(marginal.log_density, moved, count), moved
+        starts = [self.scale_map]
+        if self.mapped is None and (pairs := self._pairs()):
+            starts.append(ScaleMap.around(self.fit.free, self._spreads(), pairs))
+        count = min(max(VALUES_A_ROUND // self.unknowns.count, 40 * len(moved)), 400 * len(moved))
+        rivals = [start.fitted(marginal.log_density, moved, count) for start in starts]
+        self.mapped, self.moved = min(rivals, key=lambda rival: rival.roughness), moved
         self.fit.free[moved] = self.mapped.middle[moved]
         self.held |= set(moved)
 

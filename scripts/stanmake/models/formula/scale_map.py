@@ -7,14 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-KNOTS = np.arange(-2.0, 3.0)
+KNOTS = np.linspace(-2.75, 2.75, 11)
+SHARPNESS = 4.0
 # The normal scores at which a warp is fitted to quantiles.
-SCORES = np.linspace(-2.6, 2.6, 27)
+SCORES = np.linspace(-3.4, 3.4, 35)
+# The penalty on a warp's bends, for one effective draw.
+STIFFNESS = 20
 MOST_ROUNDS = 25
 # A round's weights are tempered until this share of its draws counts.
 LEAST_SHARE = 0.15
 # No stretch of a warp is flatter than this share of its middle.
-LEAST_SLOPE = 0.2
+LEAST_SLOPE = 0.15
+# No draw counts as rougher than this.
+WALL = 15
 
 
 class Pair(NamedTuple):
@@ -59,6 +64,8 @@ class ScaleMap:
     spread: np.ndarray
     bends: np.ndarray
     pairs: tuple[Pair, ...] = ()
+    # Once fitted: how far the raw values' log density is from a standard normal's, on average.
+    roughness: float = 0.0
 
     @classmethod
     def around(cls, free: np.ndarray, spread: np.ndarray, pairs: tuple[Pair, ...]) -> "ScaleMap":
@@ -70,10 +77,10 @@ class ScaleMap:
     def warped(self, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """And the log Jacobian, up to a constant."""
         mixed = self.mixing @ raw
-        beyond = 2 * (mixed[:, None] - KNOTS[:, None])
+        beyond = SHARPNESS * (mixed[:, None] - KNOTS[:, None])
         bends = self.bends[:, :, None]
         values = self.centre[:, None] + self.spread[:, None] * mixed
-        values += (bends * np.logaddexp(0, beyond)).sum(axis=1) / 2
+        values += (bends * np.logaddexp(0, beyond)).sum(axis=1) / SHARPNESS
         slopes = self.spread[:, None] + (bends * special.expit(beyond)).sum(axis=1)
         return values, np.log(slopes).sum(axis=0)
 
@@ -103,8 +110,11 @@ class ScaleMap:
             own = np.where(np.isfinite(own), own, -np.inf)
             if np.isfinite(own).mean() < LEAST_SHARE:
                 break
-            weights, is_close = _tempered(own + 0.5 * (raw**2).sum(axis=0) / widening**2)
-            found = found._matching(warped[moved], weights, moved)
+            squares = (raw**2).sum(axis=0)
+            weights, is_close = _tempered(own + 0.5 * squares / widening**2)
+            misfit = own + 0.5 * squares
+            roughness = np.abs(misfit - np.median(misfit)).clip(max=WALL).mean()
+            found = replace(found._matching(warped[moved], weights, moved), roughness=roughness)
             if is_close and was_close:
                 break
             widening, was_close = 1 + 0.6 / np.sqrt(len(moved)), is_close
@@ -120,8 +130,8 @@ class ScaleMap:
             order = np.argsort(draws[row])
             below = np.cumsum(weights[order]) - weights[order] / 2
             scores[row, order] = special.ndtri(below.clip(1e-6, 1 - 1e-6))
-            quantiles = np.interp(SCORES, scores[row, order], draws[row, order])
-            centre[place], spread[place], bends[place] = _warp(quantiles, effective)
+            found = _warp(scores[row, order], draws[row, order], effective)
+            centre[place], spread[place], bends[place] = found
         covariance = scores * weights @ scores.T
         sds = np.sqrt(np.diag(covariance))
         trust = effective / (effective + len(moved))
@@ -150,15 +160,19 @@ def _tempered(log_weights: np.ndarray) -> tuple[np.ndarray, bool]:
     return weights, bool(power == 1)
 
 
-def _warp(quantiles: np.ndarray, effective: float) -> tuple[float, float, np.ndarray]:
-    """A centre, spread and bends through quantiles. The fewer the draws, the straighter it is."""
-    ramps = np.logaddexp(0, 2 * (SCORES[:, None] - KNOTS)) / 2
-    design = np.column_stack([np.ones(len(SCORES)), SCORES, ramps])
-    precision = np.exp(-(SCORES**2) / 3)
-    ridge = np.diag([0, 0, *np.full(len(KNOTS), 8 / effective)])
+def _warp(
+    scores: np.ndarray, values: np.ndarray, effective: float
+) -> tuple[float, float, np.ndarray]:
+    """A centre, spread and bends through sorted draws. The fewer they are, the straighter it is."""
+    # The few outermost draws say little of their quantiles.
+    grid = SCORES[(min(scores[2], -1) < SCORES) & (max(scores[-3], 1) > SCORES)]
+    quantiles, precision = np.interp(grid, scores, values), np.exp(-(grid**2) / 4)
+    ramps = np.logaddexp(0, SHARPNESS * (grid[:, None] - KNOTS)) / SHARPNESS
+    design = np.column_stack([np.ones(len(grid)), grid, ramps])
+    ridge = np.diag([0, 0, *np.full(len(KNOTS), STIFFNESS / effective)])
     found = np.linalg.solve(design.T * precision @ design + ridge, design.T * precision @ quantiles)
-    middle = np.diff(np.interp([-1, 1], SCORES, quantiles))[0] / 2
+    middle = np.diff(np.interp([-1, 1], scores, values))[0] / 2
     slopes = np.cumsum(found[1:]).clip(LEAST_SLOPE * middle + 1e-12)
     bends = np.diff(slopes)
-    centre = np.average(quantiles - slopes[0] * SCORES - ramps @ bends, weights=precision)
+    centre = np.average(quantiles - slopes[0] * grid - ramps @ bends, weights=precision)
     return float(centre), slopes[0], bends

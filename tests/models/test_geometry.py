@@ -80,7 +80,6 @@ def plain_rows(monkeypatch):
     ],
 )
 def test_an_effective_draw_takes_few_gradients(project, formula, family, most):
-    """With non-centred effects, all but the flat one take over 100."""
     sampler = {"repair": False, "chains": 2}
     fit = fitted(project.data(table()).study(formula, family=family, sampler=sampler).build().main)
     assert fit.diagnosis.divergences == 0

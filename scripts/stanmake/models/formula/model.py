@@ -24,8 +24,8 @@ from stanmake.models.base import (
 from stanmake.models.evidence import Caution
 from stanmake.models.formula import cautions, components, describe, prior_parts, saving
 from stanmake.models.formula.condense import Condensing, first_condensing, sampled_rows
-from stanmake.models.formula.distribution import distribution
 from stanmake.models.formula.cross_products import with_collapsed_effects
+from stanmake.models.formula.distribution import distribution
 from stanmake.models.formula.edits import edits
 from stanmake.models.formula.families.base import Values
 from stanmake.models.formula.joint import Joint

@@ -11,7 +11,7 @@ from stanmake.errors import UserError
 from stanmake.models.base import Draws, StanData
 from stanmake.models.formula.parameters import Layout, Scalar
 from stanmake.models.formula.prior_book import PriorBook
-from stanmake.models.formula.priors import rounded
+from stanmake.models.formula.priors import Prior
 from stanmake.models.formula.response import Response, Rows
 from stanmake.models.formula.scales import mean_scale
 from stanmake.models.formula.terms.base import Description, StanPiece, Term
@@ -53,7 +53,8 @@ class Cuts(Term):
 def learn_cuts(response: Response, rows: Rows, book: PriorBook, key: str = "cut") -> list[Cuts]:
     if not response.family.has_cuts:
         return []
-    y, default = rows["y"], rounded("student_t", 3, 0, 5)
+    # The cut of an end that no row has rests on this prior, whose tail must be easy to sample.
+    y, default = rows["y"], Prior("normal", (0, 3))
     # An end that no row has counts as half a row.
     below = np.array([(y == 0).sum() + 0.5, (y < 1).sum() + 1.5]) / (len(y) + 2)
     starts = special.logit(below) + mean_scale(response, rows, "logit").location

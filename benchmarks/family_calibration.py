@@ -72,11 +72,15 @@ def main(simulations: int, names: list[str]) -> None:
         pd.read_csv(WADERS).head(ROWS).to_csv(data, index=False)
         for name in names:
             keys = STUDIES[name] | {"data": str(data), "calibrate": {"simulations": simulations}}
+            keys |= {"sampler": {"chains": 2, "draws": 500}}
             config = Path(folder) / f"{name}.yaml"
             config.write_text(yaml.safe_dump({"studies": {name: keys}}, sort_keys=False))
             table = stanmake.run(config, targets=["tables"], cores=1)[name].table("calibration")
             failed, least = (table["verdict"] != "ok").sum(), table["p_value"].min()
-            print(f"| {name} | {len(table)} | {failed} | {least:.3f} | {table['unsound'].max()} |")
+            print(
+                f"| {name} | {len(table)} | {failed} | {least:.3f} | {table['unsound'].max()} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -208,11 +208,15 @@ def test_only_cumulative_thresholds_must_rise(project, name, rises):
     assert share == pytest.approx(1 if rises else 0.5, abs=0.04)
 
 
-def test_a_level_that_one_group_never_has_is_separated(project):
-    table = WADERS.assign(late=(WADERS["tide"] > 0) & (WADERS["first_prey"] != "snails"))
-    plan = project.data(table).study("first_prey ~ late", family="categorical").build()
-    (caution,) = plan.main.model.cautions(plan.table)
-    assert caution.kind == "separation" and "snails_late" in caution.text
+@pytest.mark.parametrize(
+    ("level", "names"), [("snails", "snails_late"), ("crabs", "snails_late, worms_late")]
+)
+def test_a_level_that_one_group_never_has_is_separated(project, level, names):
+    table = WADERS.assign(late=(WADERS["tide"] > 0) & (WADERS["first_prey"] != level))
+    study = project.data(table).study("first_prey ~ late", family="categorical").build()
+    (caution,) = study.main.model.cautions(study.table)
+    assert f"the share of {level} is at one end" in caution.text
+    assert f"size of {names}, so" in re.sub(r"\[\w+\]", "", caution.text)
 
 
 def test_a_factor_orders_the_response_unless_it_is_alphabetical(project):

@@ -16,7 +16,7 @@ from stanmake.models.formula import identification, separation
 from stanmake.models.formula.group_syntax import read_groups
 from stanmake.models.formula.links import LINKS
 from stanmake.models.formula.priors import Prior
-from stanmake.models.formula.structure import Predictor, Structure, TableRows
+from stanmake.models.formula.structure import Structure, TableRows
 from stanmake.models.formula.syntax import BARS, bare, read_formulas, summands
 from stanmake.models.formula.terms.areas import Areas
 from stanmake.models.formula.terms.coefficients import Coefficients
@@ -60,27 +60,25 @@ class _Scrutiny:
     formula: str
 
     def cautions(self) -> list[Caution]:
-        found = [c for predictor in self.structure.predictors for c in self._separation(predictor)]
+        every = separation.sided(self.structure, self.rows.response)
         return [
-            *found,
+            *(caution for sided in every for caution in self._separation(sided)),
             *self._exact_fit(),
             *self._row_effects(),
             *self._lone_areas(),
             *self._twin_groups(),
         ]
 
-    def _separation(self, predictor: Predictor) -> Iterator[Caution]:
-        if self.structure.nonlinear and predictor.is_of_mean:
-            return
-        term = predictor.coefficients
+    def _separation(self, sided: separation.Sided) -> Iterator[Caution]:
+        term, sides = sided.predictors[0].coefficients, sided.sides
         x = self.rows.terms[term.key]["x"]
-        sides = separation.sides_of(self.structure, predictor, self.rows.response)
-        if sides is None or (direction := separation.separating(x, sides)) is None:
+        if (direction := separation.separating(x, sides)) is None:
             return
         terms, moves = _fewest_terms(term, x, sides, direction)
-        pairs = list(zip(term.coefficients, term.design.columns, strict=True))
+        fixed = (predictor.coefficients for predictor in sided.predictors)
+        pairs = [pair for t in fixed for pair in zip(t.coefficients, t.design.columns, strict=True)]
         own = [c for c, column in pairs if column.term in terms] or [c for c, _ in pairs]
-        cause = self._separated_rows(term, terms, np.abs(moves) > 0.01)
+        cause = self._separated_rows(sided.subject, term, terms, np.abs(moves) > 0.01)
         flat = [k for k, coefficient in enumerate(term.coefficients) if coefficient.prior.is_flat]
         if flat and separation.separating(x[:, flat], sides) is not None:
             names = listing(term.coefficients[k].name for k in flat)
@@ -101,8 +99,9 @@ class _Scrutiny:
         subject = ", ".join(terms) or own[0].name
         yield Caution("separation", subject, text, tuple(involved))
 
-    def _separated_rows(self, term: Coefficients, terms: list[str], moved: np.ndarray) -> str:
-        response = self.structure.response.text
+    def _separated_rows(
+        self, response: str, term: Coefficients, terms: list[str], moved: np.ndarray
+    ) -> str:
         if not terms:
             return f"{response} is at the same end of its range in every row"
         variables = {v.name: v for c in term.design.columns if c.term in terms for v in c.variables}

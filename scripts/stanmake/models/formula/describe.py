@@ -93,7 +93,8 @@ def _with_own_names(text: str, structure: Structure) -> str:
     """The family's arguments as one of several responses has them: sigma_a for sigma."""
     names = {p.target: p.name for p in structure.predictors if not p.is_of_mean}
     names |= {t.parameter: t.key for t in structure.constants if isinstance(t, Constant)}
-    names |= {"cut": term.key for term in structure.constants if isinstance(term, Cuts)}
+    if cuts := [term.key for term in structure.constants if isinstance(term, Cuts)]:
+        names["cut"] = cuts[0]
     text = text.replace("μ", _own("μ", structure))
     return re.sub(r"(?<!\w)[a-z]+(?![a-z_\d])", lambda word: names.get(word[0], word[0]), text)
 

@@ -4,6 +4,9 @@ Each row has a side: 1 if its likelihood only gains as its linear predictor rise
 if as it falls (a failure, a zero count), and 0 if it is pinned (Albert and Anderson 1984).
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import numpy as np
 
 from stanmake.models.formula.response import Rows
@@ -18,17 +21,38 @@ LINKS_WITH_NO_FLOOR = ("log", "logit", "probit", "cloglog", "cauchit", "softplus
 ENDS_FOLLOW_THE_MEAN = ("tweedie", "ordered_beta")
 
 
-def sides_of(structure: Structure, predictor: Predictor, rows: Rows) -> np.ndarray | None:
+@dataclass(frozen=True)
+class Sided:
+    """Predictors of one design that could run off together, and each row's side."""
+
+    predictors: list[Predictor]
+    sides: np.ndarray
+    # What the sides are the ends of.
+    subject: str
+
+
+def sided(structure: Structure, rows: Rows) -> Iterator[Sided]:
+    response, means = structure.response, structure.means
+    if response.family.is_stacked and response.family.support.discrete:
+        for level, share in enumerate(response.shares(rows)):
+            # The base has no predictor: it vanishes as all the others rise.
+            if level or len(means) > 1:
+                sides = (share == 1).astype(np.int8) - (share == 0)
+                subject = f"the share of {response.levels[level]}"
+                yield Sided([means[level - 1]] if level else means, sides, subject)
+    for predictor in structure.predictors:
+        if (found := _sides_of(structure, predictor, rows)) is not None:
+            yield Sided([predictor], found, response.text)
+
+
+def _sides_of(structure: Structure, predictor: Predictor, rows: Rows) -> np.ndarray | None:
     response, y = structure.response, rows["y"]
     family, sides = response.family, np.zeros(len(y), dtype=np.int8)
     if predictor.target in ("hu", "zi", "zoi"):
         sides = np.where(np.isin(y, family.atoms), 1, -1).astype(np.int8)
         # A censored row may or may not be at an atom.
         return np.where(rows.get("censored", False), np.int8(0), sides)
-    if family.is_stacked and family.support.discrete:
-        share = response.shares(rows)[1 + structure.means.index(predictor)]
-        return (share == 1).astype(np.int8) - (share == 0)
-    if predictor is not structure.mean or family.is_stacked:
+    if predictor.target != "mu":
         return None
     # A hurdle's zeros tell nothing of the mean.
     is_hurdle = any(parameter.name == "hu" for parameter in family.parameters)

@@ -10,7 +10,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 from stanmake import late
 from stanmake.errors import EXPLAINED, STOPPING
-from stanmake.terminal import UP_TO_DATE, complain, say
+from stanmake.terminal import DISK_FULL, UP_TO_DATE, complain, say, tells_of_full_disk
 from stanmake.workflow import layout
 from stanmake.workflow.job import failure_in
 from stanmake.workflow.snakemake_internals import LOG_REMARK, NOTHING_TO_DO, ROUTINE_WORDS
@@ -33,8 +33,10 @@ class LogHandler(LogHandlerBase):
         elif event == LogEvent.PROGRESS:
             if self.display:
                 self.display.steps = f"{details['done']}/{details['total']} steps, "
-        elif STOPPING.is_set():
+        elif STOPPING.is_set() or DISK_FULL in self.told:
             return
+        elif record.levelno >= logging.ERROR and tells_of_full_disk(text):
+            self._complain(DISK_FULL)
         elif event == LogEvent.JOB_ERROR:
             fallback = f"a job of the rule {details['rule_name']} failed."
             self._complain(_failure(details) or f"{fallback} {details.get('rule_msg') or ''}")

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from stanmake.engine.chains import Tuning
 from stanmake.engine.diagnosis import Diagnosis, convergence
-from stanmake.engine.repair import is_stuck, remedy
+from stanmake.engine.repair import is_stuck, only_goes_on, remedy
 from support import line_data, program, sample
 
 SOUND = Diagnosis(4, 0, 1.009, 400, 400, 0, 0.9, "a")
@@ -63,6 +63,24 @@ def test_remedies_stop_where_a_gross_symptom_stays(change, before, after, stuck)
     assert remedy(now, tuning, FIRST, True, stuck)[1].other_form == stuck
 
 
+def test_one_r_hat_just_past_its_limit_costs_half_a_run_and_no_warm_up():
+    _, longer = remedy(replace(SOUND, max_r_hat=1.0105), FIRST, FIRST, True)
+    assert longer.draws == 1500 and only_goes_on(FIRST, longer)
+
+
+def test_chains_that_disagree_after_a_short_warm_up_get_a_longer_one():
+    short = replace(FIRST, warmup=None)
+    _, longer = remedy(replace(SOUND, max_r_hat=1.2), short, short, True)
+    assert longer.warmup >= 1000 and not only_goes_on(short, longer)
+
+
+@pytest.mark.parametrize(
+    "symptom", [{"parted_in": "a", "divergences": 5}, {"treedepth_hits": 4000}]
+)
+def test_nothing_is_tried_that_cannot_help(symptom):
+    assert remedy(replace(SOUND, max_r_hat=1.8, **symptom), FIRST, FIRST, True) is None
+
+
 def test_ess_matches_that_of_an_autoregressive_chain():
     chains = lfilter([1], [1, -0.6], np.random.default_rng(17).normal(size=(4, 20_000))).ravel()
     assert convergence({"a": chains}, 4)["ess_bulk"]["a"] == pytest.approx(80_000 * 0.4 / 1.6, 0.1)
@@ -90,7 +108,8 @@ def test_a_hopeless_fit_fails_every_time_yet_all_is_made(project):
         assert "do not use the numbers" in project.run(*arguments, succeeds=False)
     assert project.table("diagnostics")["verdict"][0] == "failed"
     first = project.findings().partition("<dd")[2].partition("</dd>")[0]
-    assert "R-hat" in first and "try firmer priors" in first
+    assert "R-hat" in first and "different solutions" in first and "try firmer priors" in first
+    assert project.table("diagnostics")["remedy"].isna().all()
     assert "m (failed)" in project.report() and "Includes a failed fit" in project.report()
     before = project.chains()
     trouble(project, 2, chains=12, warmup=200, draws=200, accept_failed=True).run()

@@ -8,13 +8,15 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from stanio import dump_stan_json, parse_header, stan_variables
 
+from stanmake.engine.centring import DATA_NAME, Scaled, rewritten
 from stanmake.engine.stan_csv import read_chain, read_table
 from stanmake.errors import STOPPING, UserError, shorten
 from stanmake.models.base import Program
@@ -45,6 +47,8 @@ class State:
     # The inverse metric, or its diagonal. With none, it is the identity.
     metric: np.ndarray = field(default_factory=lambda: np.empty(0))
     step_size: float = 1.0
+    # How far each of the program's scaled effects is centred. With none, not at all.
+    centring: tuple[float, ...] = ()
     # How many runs led here.
     runs: int = 0
 
@@ -72,6 +76,12 @@ class Trace:
     positions: np.ndarray
     # Of minus the log density.
     gradients: np.ndarray
+    # The variable that each column belongs to.
+    variables: np.ndarray
+
+    def since(self, first: int) -> "Trace":
+        rows = self.log_density, self.steps, self.positions, self.gradients
+        return Trace(*(values[first:] for values in rows), variables=self.variables)
 
 
 @dataclass
@@ -91,6 +101,10 @@ class Stan:
     seconds: float = 0.0
     gradients: int = 0
 
+    @cached_property
+    def scaled(self) -> tuple[Scaled, ...]:
+        return rewritten(self.program).scaled
+
     def trace(self, run: Run) -> tuple[Trace, State]:
         with self._output(run) as folder:
             names, table = read_table(folder / "trace.csv")
@@ -99,16 +113,23 @@ class Stan:
             first = names.index("energy__") + 1
             positions, _momenta, gradients = np.hsplit(table[:, first:], 3)
             steps = table[:, names.index("n_leapfrog__")]
-            return Trace(table[:, 0], steps, positions, gradients), _end(run, folder)
+            own = [name.partition(".")[0] for name in names[first : first + positions.shape[1]]]
+            return Trace(table[:, 0], steps, positions, gradients, np.array(own)), _end(run, folder)
 
     def sample(self, run: Run, statistics: tuple[str, ...]) -> tuple[dict[str, Any], State]:
         """The draws of the program's variables and of these statistics."""
-        names, scratch = [*self.program.variables, *statistics], self.data.parent
+        names = [*self.program.variables, *statistics, *(n for own in self.scaled for n in own)]
+        scratch = self.data.parent
         with self._output(run) as folder:
             found = read_chain(
                 folder / "draws.csv", names, self.program.derived, run.draws, scratch
             )
-            return found, _end(run, folder)
+            end = _end(run, folder)
+        # Without the Jacobian of centring, lp__ means the same in every chain.
+        for (effects, scale), centring in zip(self.scaled, end.centring, strict=False):
+            if centring:
+                found["lp__"] += len(found[effects]) * centring * np.log(found[scale])
+        return found, end
 
     @contextmanager
     def _output(self, run: Run) -> Iterator[Path]:
@@ -171,11 +192,19 @@ class Stan:
         if self.program.threaded:
             general.append(f"num_threads={self.threads}")
         return [
-            *(*general, "data", f"file={self.data}", "output", *output),
+            *(*general, "data", f"file={self._data_for(start, folder)}", "output", *output),
             *("method=sample", f"num_warmup={run.warmup}", f"num_samples={run.draws}"),
             f"save_warmup={int(run.traced > run.draws)}",
             *("algorithm=hmc", *hmc, "adapt", *adapt),
         ]
+
+    def _data_for(self, start: State, folder: Path) -> Path:
+        if not self.scaled:
+            return self.data
+        own = dump_stan_json({DATA_NAME: list(start.centring) or [0.0] * len(self.scaled)})
+        members = filter(None, (text[1:-1] for text in (own, self.data.read_text("utf-8"))))
+        (folder / "data.json").write_text(f"{{{', '.join(members)}}}", "utf-8")
+        return folder / "data.json"
 
     def _cut_short(self, folder: Path) -> Exception:
         if shutil.disk_usage(folder).free < FULL_DISK_BYTES:
@@ -197,7 +226,8 @@ def _end(run: Run, folder: Path) -> State:
     values = stan_variables(parse_header(header), np.array(last.split(","), dtype=float))
     # Stan takes its parameters from these, and ignores the rest.
     position = dump_stan_json({name: v for name, v in values.items() if not name.endswith("__")})
-    return State(position, run.start.metric, float(values["stepsize__"]), run.start.runs + 1)
+    step_size = float(values["stepsize__"])
+    return replace(run.start, position=position, step_size=step_size, runs=run.start.runs + 1)
 
 
 def _refusal(program: Program, console: str) -> StanRefused | None:

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from stanmake import installation, locations, platforms
+from stanmake.engine.centring import rewritten
 from stanmake.engine.executables import starts
 from stanmake.engine.header import Header
 from stanmake.errors import UserError, shorten
@@ -44,7 +45,9 @@ def build_key(program: Program) -> str:
     tools = toolchain()
     local = tools.cmdstan / "make" / "local"
     settings = local.read_bytes() if local.is_file() else b""
-    return digest(program.key, _flags(program), tools.version, str(tools.cmdstan), settings)
+    text = rewritten(program).text
+    key = program.key if text == program.text else digest(text, program.key)
+    return digest(key, _flags(program), tools.version, str(tools.cmdstan), settings)
 
 
 def _cached_path(program: Program) -> Path:
@@ -79,7 +82,7 @@ def _build(program: Program, executable: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="stanmake-", dir=scratch) as folder:
         target = Path(folder) / "model"
         translate = [str(tools.stanc), "--name=stanmake_model", f"--o={target}.hpp"]
-        target.with_name("source.stan").write_text(program.text, encoding="utf-8")
+        target.with_name("source.stan").write_text(rewritten(program).text, encoding="utf-8")
         _run(
             program, [*translate, f"--filename-in-msg={program.name}", "source.stan"], Path(folder)
         )

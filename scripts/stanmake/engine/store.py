@@ -90,11 +90,11 @@ def _as_arrays(chain: Chain) -> Arrays:
 
 def _as_chain(arrays: Arrays, long: dict[str, Any]) -> Chain:
     end = _under("end.", arrays)
-    position = end["position"].item().decode()
+    position, centring = end["position"].item().decode(), tuple(end["centring"].tolist())
     return Chain(
         draws=_under("draws.", arrays) | long,
         statistics={name: arrays[name] for name in STATISTICS},
-        end=State(position, end["metric"], float(end["step_size"]), int(end["runs"])),
+        end=State(position, end["metric"], float(end["step_size"]), centring, int(end["runs"])),
         console=arrays["console"].item().decode(),
         **{name: arrays[name].item() for name in NUMBERS},
     )

@@ -1,11 +1,13 @@
 """Warm-up in windows: after each, the metric is learnt afresh, until the chain has settled."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from stanmake.engine import metric
+from stanmake.engine.centring import Scaled, best_centring
 from stanmake.engine.cmdstan import Run, Stan, State, Trace
 
 WINDOWS = (25, 25, 50, 75, 100, 150, 225, 300)
@@ -50,6 +52,10 @@ def warm_up(stan: Stan, like: Run, length: int | None, data_size: int) -> tuple[
         if bulk is None:
             settled, state = [], _rescaled_on_the_way(state, trace)
             continue
+        is_last = done + SHORTEST_WINDOW > (length or sum(WINDOWS[first:])) - left
+        if not is_last and (centred := _centred(state, bulk, stan.scaled)):
+            settled, state, is_on_a_bend = [], centred, False
+            continue
         settled.append(bulk)
         if found := _estimate(settled[-2:], data_size):
             # Only after a first proper metric is the step size of the right order.
@@ -89,7 +95,7 @@ def _in_the_bulk(trace: Trace) -> Trace | None:
     # In a normal posterior's bulk, the log density has a variance of half the parameters' number.
     floor = np.median(density[-quarter:]) - 3 * np.sqrt(size / 2) - 2
     arrival = int(np.argmax(density >= floor))
-    bulk = Trace(*(values[arrival:] for values in vars(trace).values()))
+    bulk = trace.since(arrival)
     # On a slope, where a chain may also stand still, the gradient keeps to one side.
     is_level = np.abs(bulk.gradients.mean(axis=0)) <= bulk.gradients.std(axis=0)
     return bulk if arrival <= len(density) // 3 and is_level.mean() >= 0.5 else None
@@ -106,6 +112,22 @@ def _rescaled_on_the_way(state: State, trace: Trace) -> State:
     change = scales / old / np.median(scales / old)
     change = change.clip(1 / GREATEST_CHANGE, GREATEST_CHANGE)
     return replace(state, metric=metric.rounded(old * change) ** 2)
+
+
+def _centred(state: State, bulk: Trace, scaled: tuple[Scaled, ...]) -> State | None:
+    """The state with more effects centred, if that is better. Its metric must be learnt again."""
+    old = state.centring or (0.0,) * len(scaled)
+    gradients = [bulk.gradients[:, bulk.variables == own.effects] for own in scaled]
+    new = tuple(
+        c or (best_centring(g) if g.size else 0.0) for c, g in zip(old, gradients, strict=True)
+    )
+    scales = metric.fisher_scales(bulk.positions, bulk.gradients)
+    if new == old or scales is None:
+        return None
+    for own, before, after in zip(scaled, old, new, strict=True):
+        scale = json.loads(state.position)[own.scale]
+        scales[bulk.variables == own.effects] *= scale ** (after - before)
+    return replace(state, centring=new, metric=metric.rounded(scales) ** 2)
 
 
 def _estimate(traces: list[Trace], data_size: int) -> metric.Metric | None:

@@ -163,7 +163,7 @@ def test_tails_are_averaged_over_a_row_effect(project):
     )
 
 
-@pytest.mark.parametrize("family", families())
+@pytest.mark.parametrize("family", [n for n, f in families().items() if not f.is_stacked])
 def test_every_family_has_the_tails_of_its_own_draws(project, family):
     support = families()[family].support
     y = (

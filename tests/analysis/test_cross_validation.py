@@ -6,9 +6,12 @@ import pytest
 from scipy import optimize, stats
 
 from stanmake.analysis.comparison import refusals, stacking_weights
-from stanmake.analysis.folds import splits
+from stanmake.analysis.folds import HeldOut, splits
 from stanmake.analysis.psis import smoothed_weights
 from stanmake.analysis.refits import bridge
+from stanmake.analysis.scores import approximate_groups
+from stanmake.engine.compile import compiled
+from stanmake.engine.sampling import Sampling, first_tuning
 from support import Project, line_data, normal_mean
 
 Y = np.append(np.random.default_rng(18).normal(size=11), 17.0)
@@ -171,3 +174,23 @@ def test_only_like_scores_are_ranked(project, rival, reason):
     project.data(line_data().assign(k=np.arange(60) % 5 + 1, c=np.arange(60) % 2))
     found = refusals(project.study({"a": "k ~ x", "b": rival}).build())
     assert (len(found) == 1 and reason in found[0]) if reason else not found
+
+
+def test_nested_groups_need_no_refit_and_agree_with_one(project):
+    rng, rows = np.random.default_rng(21), np.arange(150)
+    eta = 1 + rng.normal(0, 0.7, 25)[rows // 6] + rng.normal(0, 0.5, 75)[rows // 2]
+    project.data({"site": rows // 6, "plot": rows // 2, "y": rng.poisson(np.exp(eta))})
+    plan = project.study("y ~ 1 + (1 | site / plot)", family="poisson").build().main
+    model, sampler = plan.model, plan.settings.sampler
+    sampling = Sampling(model, sampler, compiled(model.program), project / "scratch")
+    sites = [HeldOut(rows[6 * site : 6 * site + 6], np.ones(6, dtype=int)) for site in range(25)]
+    found = approximate_groups(model, sampling.fit(first_tuning(sampler)).draws, sites)
+    assert not found.is_doubtful.any()
+    # A refit draws the left-out site's effects from their priors, so a plain average is exact.
+    worst = int(found.elpd.argmin())
+    refit = model.parameters(sampling.fit(first_tuning(sampler), sites[worst].kept(model)).draws)
+    new = rng.normal(size=(4, 200, len(refit["Intercept"])))
+    eta = refit["Intercept"] + refit["sd_site"] * new[0] + refit["sd_site:plot"] * new[1:]
+    y = model.response_values[sites[worst].rows].reshape(3, 2, 1, 1)
+    exact = np.log(stats.poisson.pmf(y, np.exp(eta)[:, None]).prod(axis=(0, 1)).mean())
+    assert found.elpd[worst] == pytest.approx(exact, abs=0.15)

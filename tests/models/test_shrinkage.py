@@ -5,10 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
+from oracle import assert_agrees, normal_log_density
 from stanmake.data.table import Table
 from stanmake.models.factory import restore
+from support import posterior
 
 RNG = np.random.default_rng(50)
 NAMES = [f"x{number}" for number in range(1, 21)]
@@ -91,3 +93,36 @@ def test_a_subset_keeps_all_its_shrunk_slopes(project):
 )
 def test_mistakes_with_shrinking_priors(project, formula, priors, message):
     assert message in project.data(WIDE).study(formula, priors=priors).mistake()
+
+
+def own_sds(prior, sigma, unit, rng):
+    """Twenty standardised slopes' prior sds for each sigma, as the papers define them."""
+    size = len(sigma), 20
+    if prior == "R2D2()":
+        share = rng.random(len(sigma))
+        return np.sqrt(rng.dirichlet([0.5] * 20, len(sigma)).T * share / (1 - share)).T * sigma
+    own = (rng.standard_cauchy(size) * rng.standard_cauchy(sigma.shape) * 0.2 * sigma) ** 2
+    slab = (2 * unit) ** 2 * 2 / rng.gamma(2, size=sigma.shape)
+    return np.sqrt(slab * own / (slab + own))
+
+
+@pytest.mark.parametrize("prior", ["horseshoe(scale_global = 0.2)", "R2D2()"])
+def test_the_posterior_is_the_weighted_prior(project, prior):
+    """Given their sds, the intercept and slopes are normal, and are integrated out."""
+    rng, x = np.random.default_rng(52), stats.zscore(WIDE[NAMES].to_numpy(), ddof=1)
+    y = WIDE["y"].to_numpy() + 1.5 * x[:, 0]
+    priors = {"slopes": prior, "Intercept_at_means": "normal(0, 1)", "sigma": "lognormal(0, 0.3)"}
+    draws, _, fit = posterior(project.data(WIDE.assign(y=y)), f"y ~ {ALL}", priors=priors)
+    sigma = rng.lognormal(0, 0.3, (100_000, 1))
+    variances = own_sds(prior, sigma, y.std(), rng) ** 2
+    covariance = 1 + (x * variances[:, None]) @ x.T + sigma[:, None] ** 2 * np.eye(12)
+    weights = special.softmax(normal_log_density(y, covariance))
+    given = np.linalg.solve(covariance, np.column_stack([y, x[:, :2]]))
+    means = variances[:, :2] * (given[..., 0] @ x[:, :2])
+    spreads = variances[:, :2] * (1 - variances[:, :2] * (given[..., 1:] * x[:, :2]).sum(axis=1))
+    mean, square = weights @ means, weights @ (means**2 + spreads)
+    sds = WIDE[NAMES[:2]].std().to_numpy()
+    exact = {NAMES[k]: (mean[k] / sds[k], np.sqrt(square - mean**2)[k] / sds[k]) for k in (0, 1)}
+    centre = weights @ sigma[:, 0]
+    assert_agrees(draws, exact | {"sigma": (centre, np.sqrt(weights @ (sigma[:, 0] - centre) ** 2))})
+    assert fit.verdict == "ok" and 1 / (weights @ weights) > 2000

@@ -50,7 +50,7 @@ def test_a_refit_has_the_posterior_of_its_rows(project, left, sd, ar):
 
 
 def test_ar_clears_the_caution_and_forecasts_better(project):
-    models = {"serial": "y ~ x + ar(year, plot)", "independent": "y ~ x"}
+    models = {"independent": "y ~ x", "serial": "y ~ x + ar(year, plot)"}
     keys = {"checks": {"time": "year", "against": ["plot"]}, "compare": {"future": "year"}}
     project.data(simulated(0.8, 30, 6, 43)).study(models, **keys).run("tables")
     findings = project.table("findings")

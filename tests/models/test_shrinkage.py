@@ -76,7 +76,7 @@ def test_the_horseshoe_has_the_slopes_of_its_definition(project):
 def test_a_subset_keeps_all_its_shrunk_slopes(project):
     data = WIDE.assign(half=np.arange(12) // 6)
     project.data(data).study(f"y ~ {ALL}", priors={"slopes": "R2D2()"}, for_each={"half": [0]})
-    model = project.build("s-0").main.model
+    model = project.build("s.0").main.model
     assert set(NAMES) < model.parameters(model.placeholder_draws()).keys()
 
 
@@ -110,7 +110,7 @@ def own_sds(prior, sigma, unit, rng):
 def test_the_posterior_is_the_weighted_prior(project, prior):
     """Given their sds, the intercept and slopes are normal, and are integrated out."""
     rng, x = np.random.default_rng(52), stats.zscore(WIDE[NAMES].to_numpy(), ddof=1)
-    y = WIDE["y"].to_numpy() + 1.5 * x[:, 0]
+    y = WIDE["y"].to_numpy() + 0.8 * x[:, 0]
     priors = {"slopes": prior, "Intercept_at_means": "normal(0, 1)", "sigma": "lognormal(0, 0.3)"}
     draws, _, fit = posterior(project.data(WIDE.assign(y=y)), f"y ~ {ALL}", priors=priors)
     sigma = rng.lognormal(0, 0.3, (100_000, 1))
@@ -124,5 +124,7 @@ def test_the_posterior_is_the_weighted_prior(project, prior):
     sds = WIDE[NAMES[:2]].std().to_numpy()
     exact = {NAMES[k]: (mean[k] / sds[k], np.sqrt(square - mean**2)[k] / sds[k]) for k in (0, 1)}
     centre = weights @ sigma[:, 0]
-    assert_agrees(draws, exact | {"sigma": (centre, np.sqrt(weights @ (sigma[:, 0] - centre) ** 2))})
+    assert_agrees(
+        draws, exact | {"sigma": (centre, np.sqrt(weights @ (sigma[:, 0] - centre) ** 2))}
+    )
     assert fit.verdict == "ok" and 1 / (weights @ weights) > 2000

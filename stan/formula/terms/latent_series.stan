@@ -28,25 +28,25 @@ real pilot_noise_{{ n }};
   real ratio = scalar_of_noise_{{ n }} ? square(pilot_noise_{{ n }} / scalars[scalar_of_noise_{{ n }}]) : 1;
 
   vector[rows(coefficients) + rows(effects) + start] others = append_row(append_row(coefficients, effects), latent[1:start]);
-  vector[T] score = series_score_{{ n }};
+  vector[T] filtered = series_score_{{ n }};
   if (pull_count_{{ n }})
-    score -= csr_matrix_times_vector(T, rows(others), pull_{{ n }}, pull_column_{{ n }}, pull_start_{{ n }}, others);
-  score *= ratio;
-  vector[T] info = ratio * series_info_{{ n }} + precision[gap_of_{{ n }}];
+    filtered -= csr_matrix_times_vector(T, rows(others), pull_{{ n }}, pull_column_{{ n }}, pull_start_{{ n }}, others);
+  filtered *= ratio;
+  vector[T] sharpness = ratio * series_info_{{ n }} + precision[gap_of_{{ n }}];
   vector[T] follows;  // how far an effect follows the next one
   for (t in 2:T) {
     int k = gap_of_{{ n }}[t];
-    info[t - 1] += from_next[k];
-    follows[t - 1] = link[k] / info[t - 1];
-    info[t] -= follows[t - 1] * link[k];
-    score[t] = fma(follows[t - 1], score[t - 1], score[t]);
+    sharpness[t - 1] += from_next[k];
+    follows[t - 1] = link[k] / sharpness[t - 1];
+    sharpness[t] -= follows[t - 1] * link[k];
+    filtered[t] = fma(follows[t - 1], filtered[t - 1], filtered[t]);
   }
-  vector[T] values = score ./ info + raw_latent[(start + 1):(start + T)] .* inv_sqrt(info);
-  for (back in 1:(T - 1)) values[T - back] = fma(follows[T - back], values[T - back + 1], values[T - back]);
-  latent[(start + 1):(start + T)] = values;
+  vector[T] drift = filtered ./ sharpness + raw_latent[(start + 1):(start + T)] .* inv_sqrt(sharpness);
+  for (back in 1:(T - 1)) drift[T - back] = fma(follows[T - back], drift[T - back + 1], drift[T - back]);
+  latent[(start + 1):(start + T)] = drift;
 
-  vector[T] shock = values - carry[gap_of_{{ n }}] .* append_row(0, values[1:(T - 1)]);
-  log_volume += 0.5 * (dot_product(rows_at_gap_{{ n }}, log(precision)) - sum(log(info))
+  vector[T] shock = drift - carry[gap_of_{{ n }}] .* append_row(0, drift[1:(T - 1)]);
+  log_volume += 0.5 * (dot_product(rows_at_gap_{{ n }}, log(precision)) - sum(log(sharpness))
                        - dot_product(square(shock), precision[gap_of_{{ n }}]));
 }
 {% endmacro %}

@@ -5,6 +5,11 @@ int slope_count_{{ n }}, before_slopes_{{ n }}, first_scalar_{{ n }}, is_r2d2_{{
 int scalar_of_scale_{{ n }};  // sigma; or 0, for the unit
 real unit_{{ n }}, slab_{{ n }}, local_shape_{{ n }};
 vector[slope_count_{{ n }}] local_centre_{{ n }}, local_spread_{{ n }}, slope_info_{{ n }}, slope_score_{{ n }};
+// Or the same information in full, as a root, and the score in terms of that.
+int slope_rank_{{ n }};
+matrix[slope_rank_{{ n }}, slope_count_{{ n }}] info_root_{{ n }};
+matrix[slope_count_{{ n }}, slope_rank_{{ n }}] info_root_transposed_{{ n }};
+vector[slope_rank_{{ n }}] root_score_{{ n }};
 {% endmacro %}
 
 {% macro weights(n) %}
@@ -28,10 +33,23 @@ vector[slope_count_{{ n }}] local_centre_{{ n }}, local_spread_{{ n }}, slope_in
     log_volume -= shape * sum(free) + 0.5 * (shape + 1) * sum(log1p(shape * inverse));
     precision = inverse * inv_square(overall * scale) + inv(square(slab_{{ n }}) * scalars[first_scalar_{{ n }} + 1]);
   }
-  vector[P] width = inv_sqrt(precision + info_ratio * slope_info_{{ n }});
-  vector[P] slopes = (info_ratio * slope_score_{{ n }} .* width + segment(raw_latent, start + 1, P)) .* width;
   vector[P] sds = inv_sqrt(precision);
-  log_volume += sum(log(width ./ sds)) - 0.5 * dot_product(precision, square(slopes));
-  latent[(start + 1):(start + 2 * P)] = append_row(slopes, sds);
+  vector[P] standard = segment(raw_latent, start + 1, P);
+  if (slope_rank_{{ n }}) {
+    // A square-root Kalman update of the prior (Andrews 1968).
+    vector[P] reach = sqrt(info_ratio) * sds;
+    matrix[slope_rank_{{ n }}, slope_rank_{{ n }}] inner = info_root_{{ n }} * diag_pre_multiply(square(reach), info_root_transposed_{{ n }});
+    matrix[slope_rank_{{ n }}, slope_rank_{{ n }}] factor = cholesky_decompose(add_diag(symmetrize_from_lower_tri(inner), 1));
+    vector[slope_rank_{{ n }}] pull = mdivide_left_tri_low(factor, sqrt(info_ratio) * root_score_{{ n }})
+        - mdivide_left_tri_low(add_diag(factor, 1), info_root_{{ n }} * (reach .* standard));
+    standard += reach .* (info_root_transposed_{{ n }} * mdivide_right_tri_low(pull', factor)');
+    log_volume -= sum(log(diagonal(factor)));
+  } else {
+    vector[P] narrowing = inv_sqrt(1 + info_ratio * slope_info_{{ n }} ./ precision);
+    standard = (info_ratio * slope_score_{{ n }} .* sds .* narrowing + standard) .* narrowing;
+    log_volume += sum(log(narrowing));
+  }
+  log_volume -= 0.5 * dot_self(standard);
+  latent[(start + 1):(start + 2 * P)] = append_row(sds .* standard, sds);
 }
 {% endmacro %}

@@ -3,7 +3,7 @@
 The pilot takes rows as independent, so it is given rows that have been whitened to be so.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -98,9 +98,9 @@ class SeriesTuner:
     scalars: tuple[Scalar, ...]
     timeline: Timeline
     places: np.ndarray
-    # The mean's name, and the keys of its terms that have a basis.
+    # The mean's name, and its terms that have a basis, as Series has them.
     target: str
-    bases: tuple[str, ...]
+    bases: Mapping[str, int]
 
     def of_residuals(self, link: str) -> Tuned:
         y, none = self.seen.rows["y"], np.zeros(len(self.places))
@@ -190,8 +190,9 @@ class SeriesTuner:
         """Rows by all coefficients, all effects, a zero, and all latent values."""
         layout, levels = self.seen.layout, self.seen.rows["level_mu"]
         first_effect, effects = layout.sizes["coefficients"], layout.sizes["effects"]
-        spans = (layout.spans[key]["latent"] for key in self.bases)
-        weights = [first_effect + effects + 1 + np.arange(span.start, span.stop) for span in spans]
+        latent = first_effect + effects + 1 + np.arange(layout.sizes["latent"])
+        own = ((latent[layout.spans[key]["latent"]], rest) for key, rest in self.bases.items())
+        weights = [places[: len(places) - rest] for places, rest in own]
         dense = np.broadcast_to(np.concatenate([self._fixed, *weights]), x.shape)
         columns = np.hstack([dense, first_effect + levels.clip(max=effects)])
         values = np.hstack([x, np.where(levels < effects, slopes, 0)])

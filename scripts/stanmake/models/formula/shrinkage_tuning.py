@@ -6,11 +6,16 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from stanmake.models.base import StanData
 from stanmake.models.formula.local_scales import R2D2, Horseshoe
 from stanmake.models.formula.parameters import Scalar
 from stanmake.models.formula.tunable import Tuned
 
 SWEEPS = 12
+# Slopes are drawn together where they are few, or have few rows each, up to this work a gradient.
+FEW_SLOPES = 20
+ROWS_A_SLOPE = 3
+MOST_WORK = 30_000_000
 # A slope's own scale and the first shared one are tried at these values, free of their bounds.
 OWN = np.linspace(-12, 16, 113)
 SHARED = np.linspace(-10, 5, 46)
@@ -91,3 +96,19 @@ class MeanField:
 def _moments(chances: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     mean = chances @ grid
     return mean, np.sqrt((chances @ grid**2 - mean**2).clip((grid[1] - grid[0]) ** 2 / 4))
+
+
+def in_full(info: np.ndarray, score: np.ndarray, rows: int) -> StanData:
+    """The information as a root, to draw the slopes together; or no root, to draw them apart."""
+    root, count = np.zeros((len(score), 0)), len(score)
+    is_worthwhile = count <= FEW_SLOPES or rows < ROWS_A_SLOPE * count
+    if is_worthwhile and count * min(count, rows) ** 2 <= MOST_WORK:
+        values, vectors = np.linalg.eigh(info)
+        kept = values > 1e-9 * values.max()
+        root = vectors[:, kept] * np.sqrt(values[kept])
+    return {
+        "slope_rank": root.shape[1],
+        "info_root": root.T,
+        "info_root_transposed": root,
+        "root_score": score @ root / np.sum(root**2, axis=0),
+    }

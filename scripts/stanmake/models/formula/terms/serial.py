@@ -1,7 +1,7 @@
 """ar(time, group): a stationary autoregression, on the residuals or as an effect of each row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -54,14 +54,17 @@ class Series(Term):
     clock: Clock = BY_ROW
     timeline: Timeline = NO_ROWS
     link: str = ""
-    # A sizeable change in the linear predictor, and the keys of its terms that have a basis.
+    # A sizeable change in the linear predictor.
     unit: float = 1.0
-    bases: tuple[str, ...] = ()
+    # Its terms that have a basis, and how many latent values of each are no weights. The weights'
+    # own number may yet change.
+    bases: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def join(cls, learnt: list[Learnt], book: PriorBook) -> list[Learnt]:
-        def bases(target: str) -> tuple[str, ...]:
-            return tuple(t.key for t, _ in learnt if t.has_basis and t.target == target)
+        def bases(target: str) -> dict[str, int]:
+            terms = (term for term, _ in learnt if term.has_basis and term.target == target)
+            return {term.key: term.sizes()["latent"] - term.basis_size for term in terms}
 
         return [
             (replace(term, bases=bases(term.target)) if isinstance(term, cls) else term, rows)

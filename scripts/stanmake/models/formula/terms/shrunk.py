@@ -18,7 +18,7 @@ from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.priors import FLAT, Prior
 from stanmake.models.formula.response import Rows
 from stanmake.models.formula.shrinkage import shrunk_columns
-from stanmake.models.formula.shrinkage_tuning import MeanField
+from stanmake.models.formula.shrinkage_tuning import MeanField, in_full
 from stanmake.models.formula.terms.base import (
     Context,
     Description,
@@ -196,9 +196,7 @@ class Shrunk(Term):
         centre = seen.before and seen.before.centre
         start = first.free(first.start) if centre is None else centre[0]
         tuned = MeanField(self.scales, self.scalars, scale, seen.info, seen.score).tuned(start)
-        data = tuned.data
-        if seen.non_centred:
-            data = data | dict.fromkeys(("slope_info", "slope_score"), np.zeros(len(self.names)))
+        data = tuned.data | in_full(seen.info, seen.score, len(seen.eta))
         return replace(tuned, data=self._tagged(data))
 
     def saved(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Exact cross-validation: the model is fitted again without some rows, and scored on them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -8,7 +8,7 @@ from scipy import special
 from stanmake import late
 from stanmake.analysis.folds import HeldOut
 from stanmake.analysis.psis import LARGEST_ERROR, log_mean_exp
-from stanmake.engine.sampling import Fit, Sampling, first_tuning, in_parallel
+from stanmake.engine.sampling import Fit, Sampling
 from stanmake.engine.store import Arrays, Store
 from stanmake.errors import UserError, counted, listing
 from stanmake.files import digest, seed_for
@@ -63,25 +63,19 @@ class Refitter:
 
     def score_all(self, parts: list[HeldOut], joint: bool) -> list[Arrays]:
         """Each part's `elpd`, its Monte Carlo `error`, and whether it is `sound`."""
-        threads = self.sampling.threads
-        inner = replace(self.sampling, threads=max(1, threads // max(len(parts), 1)))
 
-        def score(held_out: HeldOut) -> Arrays:
+        def score(sampling: Sampling, held_out: HeldOut) -> Arrays:
             key = f"refit-{digest(self.key, *held_out, joint)}"
-            return self.store.recall(key, lambda: self._score(inner, held_out, joint))
+            return self.store.recall(key, lambda: self._score(sampling, held_out, joint))
 
-        return in_parallel(score, parts, threads)
+        return self.sampling.each(score, parts, "refit")
 
     def _score(self, sampling: Sampling, held_out: HeldOut, joint: bool) -> Arrays:
         model, rows = sampling.model, held_out.rows
-        first, kept = first_tuning(sampling.sampler), held_out.kept(model)
-        # Steps that were too large for the full fit would be for its refits too.
-        tuning = replace(
-            first, seed=seed_for(first.seed, rows), adapt_delta=self.fit.tuning.adapt_delta
-        )
+        kept = held_out.kept(model)
         sampling.log(f"refitting without {counted(len(rows), 'row')}: {listing(rows + 1)}")
         try:
-            refit = sampling.fit(tuning, kept)
+            refit = sampling.refit(self.fit, seed_for(sampling.sampler.seed, rows), kept)
         except UserError as error:
             raise UserError(f"in a refit without row {rows[0] + 1}: {error}") from None
         if joint:

@@ -311,6 +311,9 @@ def _learn(syntax: SeriesSyntax, context: Context) -> Learnt:
         # The innovation's sd, if the deviations had a sizeable one and half faded in a usual gap.
         start = context.scale.unit * np.sqrt((1 - 0.25 ** (1 / clock.typical_gap)) / 0.75)
         default = rounded("student_t", 3, 0, 2.5 * start)
+        if response.family.name == "bernoulli" or response.is_ordinal:
+            # One choice a row hardly bounds the sd, and the coefficients would grow with it.
+            default = rounded("normal", 0, start)
         prior = context.book.choose(default, "log", [f"sderr{suffix}"], classes=["sderr"])
         scalars.append(Scalar(f"sderr{suffix}", "log", prior, start / 2))
         rows |= {"level": places[:, None], "slope": np.ones((len(places), 1))}

@@ -1,7 +1,7 @@
 """Simulated data for each further kind of model, with the same model in stanmake and in brms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ class Kind:
     # The keys of stanmake's model, and the arguments of brm().
     model: dict[str, Any]
     in_brms: str
+    # Each is written to NAME.csv.
+    matrices: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
 def _start(rows: int) -> tuple[np.random.Generator, pd.DataFrame, np.ndarray, np.ndarray]:
@@ -153,11 +155,91 @@ def ar(rows: int) -> Kind:
     )
 
 
+def _gaussian(table: pd.DataFrame, right: str) -> Kind:
+    formula, has_groups = f"y ~ x1 + x2 + {right}", "|" in right
+    priors = USUAL | {"sigma": SCALE} | ({"sd": SCALE} if has_groups else {})
+    in_r = [USUAL_IN_R, SIGMA_IN_R, *([SD_IN_R] if has_groups else [])]
+    return Kind(
+        table, {"formula": formula, "priors": priors}, f"{formula}, prior = {' + '.join(in_r)}"
+    )
+
+
+def linked(rows: int) -> Kind:
+    random, table, fixed, by_group = _start(rows)
+    spread = 0.3 * by_group + random.normal(0, 0.3, table["g"].nunique())[table["g"]]
+    table["y"] = random.normal(fixed + by_group, np.exp(spread))
+    formulas = ["y ~ x1 + x2 + x3 + (1 | p | g)", "sigma ~ (1 | p | g)"]
+    return Kind(
+        table,
+        {"formula": formulas, "priors": USUAL | {"sd": SCALE, "sigma_Intercept": UNIT}},
+        f"bf({', '.join(formulas)}), prior = {USUAL_IN_R} + {SD_IN_R} + "
+        f"prior({UNIT}, class = Intercept, dpar = sigma) + prior({SCALE}, class = sd, dpar = sigma)",
+    )
+
+
+def members(rows: int) -> Kind:
+    random, table, fixed, by_group = _start(rows)
+    partner = random.permutation(rows)
+    table["h"] = table["g"].to_numpy()[partner]
+    table["y"] = random.normal(fixed + by_group + by_group[partner])
+    return _gaussian(table, "x3 + (1 | mm(g, h))")
+
+
+def strata(rows: int) -> Kind:
+    random, table, fixed, by_group = _start(rows)
+    table["sex"] = np.where(table["g"] % 2, "f", "m")
+    table["y"] = random.normal(fixed + by_group * np.where(table["g"] % 2, 1, 2))
+    return _gaussian(table, "x3 + (1 | gr(g, by = sex))")
+
+
+def monotonic(rows: int) -> Kind:
+    random, table, fixed, _ = _start(rows)
+    table["dose"] = random.integers(5, size=rows)
+    table["y"] = random.normal(fixed + np.array([0, 0.2, 1, 1.2, 1.5])[table["dose"]])
+    return _gaussian(table, "x3 + mo(dose)")
+
+
+def gaps(rows: int) -> Kind:
+    random, table, fixed, _ = _start(rows)
+    table["w"] = random.normal(0.7 * table["x1"], 0.7)
+    table["y"] = random.normal(fixed + 0.5 * table["w"])
+    table.loc[random.random(rows) < 0.2, "w"] = np.nan
+    formulas = ["y ~ x1 + x2 + x3 + mi(w)", "w | mi() ~ x1"]
+    priors = {f"{name}_Intercept_at_means": WIDE for name in "yw"}
+    classes = {"Intercept": WIDE, "b": UNIT, "sigma": SCALE}
+    in_r = (f"prior({p}, class = {c}, resp = {r})" for c, p in classes.items() for r in "yw")
+    return Kind(
+        table,
+        {"formula": formulas, "priors": priors | {"slopes": UNIT, "sigma": SCALE}},
+        f"bf({formulas[0]}) + bf({formulas[1]}) + set_rescor(FALSE), prior = {' + '.join(in_r)}",
+    )
+
+
+def areas(rows: int) -> Kind:
+    """One count for each cell of a square grid."""
+    random, table, fixed, _ = _start(rows)
+    cells = np.argwhere(np.ones((round(rows**0.5),) * 2))
+    neighbours = np.abs(cells[:, None] - cells).sum(axis=2) == 1
+    values, vectors = np.linalg.eigh(np.diag(neighbours.sum(axis=1)) - neighbours)
+    spatial = vectors[:, 1:] @ random.normal(0, 0.5 / np.sqrt(values[1:]))
+    table["area"] = names = [f"a{number}" for number in range(rows)]
+    table["y"] = random.poisson(np.exp(1.5 + fixed + spatial + random.normal(0, 0.2, rows)))
+    formula = "y ~ x1 + x2 + x3 + car(W, gr = area, type = 'bym2')"
+    return Kind(
+        table,
+        {"formula": formula, "family": "poisson", "priors": USUAL | {"sdcar": SCALE}},
+        f"{formula}, family = poisson(), data2 = list(W = as.matrix(read.csv('W.csv', row.names = "
+        f"1))), prior = {USUAL_IN_R} + prior({SCALE}, class = sdcar)",
+        {"W": pd.DataFrame(neighbours.astype(int), names, names)},
+    )
+
+
+SIZES = {smooths: (400, 4000), areas: (100, 900)}
 # Each with its small and its large number of rows.
 KINDS: dict[str, tuple[Callable[[int], Kind], tuple[int, int]]] = {
-    make.__name__: (make, (400, 4000) if make is smooths else (200, 4000))
+    make.__name__: (make, SIZES.get(make, (200, 4000)))
     for make in (
         *(nonlinear, multivariate, categorical, weibull, skew_normal, zero_inflated_beta),
-        *(sratio, smooths, ar),
+        *(sratio, smooths, ar, linked, members, strata, monotonic, gaps, areas),
     )
 }

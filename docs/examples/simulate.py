@@ -111,7 +111,7 @@ def simulate_fields() -> dict[str, pd.DataFrame]:
         "grazing": np.array(["none", "light", "medium", "heavy"])[grazing],
         "rain": rain,
         "soil_water": np.where(rng.random(150) < 0.2, np.nan, soil),
-        "sward": rng.normal(sward, np.exp(0.3 + 0.1 * own + rng.normal(0, 0.2, 30))[field]),
+        "sward": rng.normal(sward, 1.5),
         "worms": rng.normal(30 + 0.6 * soil - np.array([0, 1, 7, 8])[grazing], 4),
         "larks": rng.poisson(np.exp(0.8 + patch[field] + 0.3 * is_organic[field])),
     }

@@ -36,8 +36,11 @@ def drawn(project, formula, count=5, **settings):
 
 
 def linked(project, count=5):
-    small = {"slopes": "normal(0, 0.1)", "sigma_Intercept": "normal(-2, 0.1)"}
-    priors = small | {"sd_g_sigma_Intercept": "gamma(8, 64)"}
+    priors = {
+        "slopes": "normal(0, 0.1)",
+        "sd_g_sigma_Intercept": "gamma(8, 64)",
+        "sigma_Intercept": "normal(-1, 0.1)",
+    }
     return drawn(project, LINKED, count, family="lognormal", priors=priors)
 
 
@@ -222,3 +225,9 @@ def test_a_group_saved_by_an_earlier_release_is_restored(project):
 )
 def test_mistakes_are_named(project, formula, message):
     assert message in project.data(DATA).study(formula).mistake()
+
+
+def test_strata_that_are_numbers_stay_categories(project):
+    project.data(DATA.assign(sex=G % 2))
+    columns = project.model(STRATIFIED, predict={"groups": "new"}).outline.columns
+    assert [(column.name, column.levels) for column in columns] == [("x", ()), ("sex", ("0", "1"))]

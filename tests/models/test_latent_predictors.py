@@ -186,11 +186,12 @@ def test_a_restored_fit_predicts_the_same(project, formula, simplexes):
         ("s ~ mo(care)", {}, "levels: {care: [mown, wild]}"),
         ("s ~ mo(dose + 1)", {}, "mo() takes a column"),
         ("s ~ mo(dose)", {"priors": {"simo": "dirichlet(1, 2)"}}, "simo_dose has 3 steps"),
-        ("s ~ mo(dose) + z", {"priors": {"slopes": "horseshoe(1)"}}, '"dose": normal(0, 1)'),
         ("s ~ (mo(dose) | site)", {}, "mo() is not supported here"),
         ("y ~ mi(w)", {}, "w | mi() ~ 1"),
         (["y ~ mi(w)", "w ~ z"], {}, "w | mi() ~ 1"),
         (["y ~ mi(w) + I(w^2)", "w | mi() ~ z"], {}, "Write mi(w) wherever it stands"),
+        (["y ~ mi(w)", "w | mi() ~ y"], {}, "y predicts w predicts y"),
+        (["y ~ mi(care)", "care | mi() ~ z"], {}, "care is text"),
         (FILLED, {"family": "gamma"}, "one of these families"),
         ("y ~ me(care, e)", {}, "care has levels"),
         (["y ~ me(x, e)", "sigma ~ me(x, e)"], {}, "one formula only"),
@@ -198,3 +199,9 @@ def test_a_restored_fit_predicts_the_same(project, formula, simplexes):
 )
 def test_mistakes_are_named(project, formula, settings, message):
     assert message in project.data(DATA).study(formula, **settings).mistake()
+
+
+def test_a_graph_has_causes_first_though_the_formulas_do_not(project):
+    nodes = drawn(project, FILLED)[0].graph()
+    names = [node.name for node in nodes]
+    assert all(parent in names[:k] for k, node in enumerate(nodes) for parent in node.parents)

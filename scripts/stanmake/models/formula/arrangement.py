@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
 
 from stanmake.data.expressions import names_in
-from stanmake.data.nodes import Name, Node, function_name, parts_of
+from stanmake.data.nodes import Name, Node, function_name, parts_of, walk
 from stanmake.data.table import same_name
 from stanmake.errors import UserError, at, listing, suggest
 from stanmake.models.formula.families import find_family
@@ -60,8 +61,38 @@ def arrange(fit: FitSettings) -> list[ResponseSyntax]:
             latest = [_response(_of(left, formula), fit) for left in lefts]
             responses += latest
     _check(responses, fit)
-    # With no other response to act on, a gap tells nothing, and just costs its row.
-    return responses if len(responses) > 1 else [replace(responses[0], fills_gaps=False)]
+    _refuse_circle(responses)
+    return [_filled_if_read(response, responses) for response in responses]
+
+
+def _refuse_circle(responses: list[ResponseSyntax]) -> None:
+    """Formulas that predict one another make no joint distribution."""
+    names = {response.name.casefold(): response.name for response in responses}
+    causes = {}
+    for response in responses:
+        rights = (formula.right for formula in [response.formula, *response.linear_formulas])
+        read = (name for right in rights for name in names_in(right))
+        known = (names.get(name.casefold()) for name in read if name not in response.nonlinear)
+        causes[response.name] = [name for name in known if name and name != response.name]
+    try:
+        TopologicalSorter(causes).prepare()
+    except CycleError as error:
+        raise UserError(
+            f"the formulas go round in a circle: {' predicts '.join(error.args[1])}. Take one of "
+            "these out. A gap in mi() learns from the responses that it predicts in any case."
+        ) from None
+
+
+def _filled_if_read(response: ResponseSyntax, responses: list[ResponseSyntax]) -> ResponseSyntax:
+    """A gap that no other formula reads tells nothing, and so needs no value."""
+    if not response.fills_gaps:
+        return response
+    rights = (
+        f.right for other in responses if other is not response for f in other.linear_formulas
+    )
+    calls = (node for right in rights for node in walk(right) if function_name(node) == "mi")
+    read = {str(part).casefold() for call in calls for part in parts_of(call)}
+    return replace(response, fills_gaps=str(response.formula.left).casefold() in read)
 
 
 def _of(left: Node, formula: FormulaSyntax) -> FormulaSyntax:

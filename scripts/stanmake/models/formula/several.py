@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -195,7 +196,10 @@ class SeveralResponses(Parameterised):
         return other
 
     def graph(self) -> list[Node]:
-        return describe.graph(self.joint.structures, self.joint.rescor)
+        """Causes come first, in whatever order the formulas are written."""
+        nodes = {n.name: n for n in describe.graph(self.joint.structures, self.joint.rescor)}
+        order = TopologicalSorter({name: node.parents for name, node in nodes.items()})
+        return [nodes[name] for name in order.static_order()]
 
     def equations(self) -> list[tuple[str, str, str]]:
         lines = [line for s in self.joint.structures for line in describe.likelihood_lines(s)]

@@ -68,7 +68,12 @@ def with_stand_ins(products: list[Term]) -> tuple[list[Call], list[Term]]:
 
 def with_gaps_filled(table: Table, columns: list[str]) -> Table:
     """The median stands in for each gap in a column of mi()."""
-    names = (name for name in map(table.find, columns) if not is_text(table.values(name)))
+    names = list(map(table.find, columns))
+    if texts := [name for name in names if is_text(table.values(name))]:
+        raise UserError(
+            f"mi() fills gaps in numbers, and {texts[0]} is text. Write it without mi(), or derive "
+            "a level that stands for a gap."
+        )
     medians = {name: table.frame[name].median() for name in names}
     return table.holding(table.frame.fillna(medians)) if medians else table
 

@@ -296,7 +296,8 @@ class Group(Term):
         return [column.variables for column in self.design.columns]
 
     def held_columns(self) -> list[str]:
-        return [name for weight in self.membership.weights for name in weight.columns]
+        weights = (name for weight in self.membership.weights for name in weight.columns)
+        return [*weights, *self.held_labels()]
 
     def held_labels(self) -> list[str]:
         return [self.membership.by] if self.membership.by else []
@@ -319,7 +320,7 @@ class Group(Term):
             description.nodes += [Node(n, stochastic=True, known=False) for n in (*cor, sd)]
             description.add_parent(name, sd, *cor)
         slopes = [name for variable in self.design.variables for name in variable.columns]
-        description.add_columns([*self.columns, *slopes, *self.held_columns(), *self.held_labels()])
+        description.add_columns([*self.columns, *slopes, *self.held_columns()])
         return description
 
     def saved(self) -> dict[str, Any]:

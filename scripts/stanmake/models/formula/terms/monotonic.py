@@ -9,6 +9,7 @@ import numpy as np
 
 from stanmake.errors import UserError, counted
 from stanmake.models.base import Draws, Node, PriorRow, StanData, Variable
+from stanmake.models.evidence import Remark
 from stanmake.models.formula.parameters import Layout
 from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.priors import Prior
@@ -101,6 +102,14 @@ class Monotonic(Term):
             description.nodes.append(Node(simplex.name, stochastic=True, known=False))
             description.parents.append(simplex.name)
         return description
+
+    def remarks(self, own: Draws) -> list[Remark]:
+        text = (
+            "mo() makes all steps go the same way. So a difference between two levels is as sure "
+            "of its direction as the whole trend is, even where it is next to nothing: judge it "
+            "by its size."
+        )
+        return [Remark("monotonic", self.simplexes[0].name, text)]
 
     def stan_piece(self) -> StanPiece:
         return StanPiece("monotonic", self.tag)

@@ -8,7 +8,6 @@ make it. In a new row, a measurement is taken as true.
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import product
 from math import prod
 from typing import Any, Self
 
@@ -37,7 +36,6 @@ from stanmake.models.formula.terms.base import (
 from stanmake.models.formula.terms.coefficients import Coefficients
 from stanmake.models.formula.terms.measured import Measured
 from stanmake.models.formula.terms.missing import Missing, NormalGaps
-from stanmake.models.formula.terms.shrunk import Shrunk
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -77,9 +75,7 @@ class Uncertain(Term):
         if not calls:
             return []
         owner = next(term for term, _ in context.earlier if isinstance(term, Coefficients))
-        specials = list(map(Special.read, calls))
-        _refuse_shrinkage(specials, context)
-        sources = Sources.learn(specials, owner.design, context)
+        sources = Sources.learn(list(map(Special.read, calls)), owner.design, context)
         if not sources.factors:
             return []
         columns = list(sources.factors)
@@ -252,16 +248,6 @@ class Uncertain(Term):
             weights=np.eye(saved["coefficients"])[saved["columns"]],
             columns=saved["columns"],
         )
-
-
-def _refuse_shrinkage(specials: list[Special], context: Context) -> None:
-    shrunk = (term for term, _ in context.earlier if isinstance(term, Shrunk))
-    for column, special in product((c for term in shrunk for c in term.design.columns), specials):
-        if any(map(special.is_of, column.variables)):
-            raise UserError(
-                f"the coefficients of {special.function}() take no shrinking prior. Give "
-                f'this one its own, such as "{context.prefix}{column.term}": normal(0, 1).'
-            )
 
 
 def _refuse_repeats(measured: list[Measured]) -> None:

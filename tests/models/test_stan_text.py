@@ -244,6 +244,15 @@ def tail_cases(family, link, options):
     ]
 
 
+def generated(text, data, folder):
+    executable = compiled(Program("densities.stan", text, ("found",), needs_checks=False))
+    options = {"chains": 1, "iter_sampling": 1, "sig_figs": 17, "show_progress": False}
+    fit = cmdstanpy.CmdStanModel(exe_file=executable).sample(
+        data, fixed_param=True, adapt_engaged=False, output_dir=folder, **options
+    )
+    return fit.stan_variable("found")[0]
+
+
 def test_densities_and_tails_match_scipy_on_every_link(tmp_path):
     """One program holds the functions of them all, and works each out on four rows."""
     # A mixture's tails are its base's, which are tried on every link.
@@ -275,14 +284,31 @@ def test_densities_and_tails_match_scipy_on_every_link(tmp_path):
     for name in ("first", "second"):
         values = np.array([np.broadcast_to(getattr(case, name), 4) for case in cases])[..., None]
         data |= {f"real_{name}": values, f"whole_{name}": values.astype(int)}
-    executable = compiled(Program("densities.stan", text, ("found",), needs_checks=False))
-    options = {"chains": 1, "iter_sampling": 1, "sig_figs": 17, "show_progress": False}
-    fit = cmdstanpy.CmdStanModel(exe_file=executable).sample(
-        data, fixed_param=True, adapt_engaged=False, output_dir=tmp_path, **options
-    )
     wrong = [
         (wanted[owner][0].name, *wanted[owner][1:], case, found)
-        for owner, case, found in zip(owners, cases, fit.stan_variable("found")[0], strict=True)
+        for owner, case, found in zip(owners, cases, generated(text, data, tmp_path), strict=True)
         if not np.allclose(found, case.answer, rtol=1e-7, atol=1e-9)
     ]
     assert not wrong, "\n".join(map(str, wrong))
+
+
+def test_the_tweedie_series_is_exact_for_few_events_and_for_many(tmp_path):
+    """Enough rows, far enough apart, to need several blocks and strides."""
+    whole = assemble((pieces(families()["tweedie"], "log"),), None, False).text
+    helpers = re.findall(HELPER, whole, re.M | re.S)
+    text = f"""
+    functions {{ {" ".join(helpers)} }}
+    data {{ vector[320] log_peaks; vector[4] power; }}
+    generated quantities {{
+      vector[4] found;
+      for (k in 1:4) found[k] = tweedie_series(log_peaks, power[k]);
+    }}"""
+    rng, powers = np.random.default_rng(9), [1.01, 1.3, 1.7, 1.99]
+    log_peaks = rng.permutation([*rng.uniform(-6, 0.1, 280), *rng.uniform(0, 8, 40)])
+    found = generated(text, {"log_peaks": log_peaks, "power": powers}, tmp_path)
+    number = np.arange(1, 5000)[:, None]
+    for power, own in zip(powers, found, strict=True):
+        shape = (2 - power) / (power - 1)
+        terms = number * ((1 + shape) * log_peaks + shape * np.log(shape))
+        terms -= special.gammaln(number + 1) + special.gammaln(number * shape)
+        assert own == pytest.approx(special.logsumexp(terms, axis=0).sum(), rel=1e-12)

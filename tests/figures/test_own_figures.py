@@ -52,7 +52,7 @@ MARKUP = "<b>&amp;</b> $x^{$ {{7}}"
         ({"all": {"levels": {"species": {"tit": "wren"}}}}, "would look the same"),
         ({"all": {"x": "wing"}}, "x does not apply to every figure"),
         ({"all": {"font": "No Such Sans"}}, "no font 'No Such Sans' is installed"),
-        ({"f": {"x": "wing", "width": 5}}, "greater than or equal to 30"),
+        ({"f": {"x": "wing", "width": 5}}, "at least 30"),
         ({"f": {"effect": "spices"}}, "Did you mean 'species'?"),
         ({"f": {"effect": "species", "measure": "odds_ratio"}}, "It has: difference"),
         ({"f": {"effect": "species", "measure": "difference", "by": "habitat"}}, "no contrasts by"),

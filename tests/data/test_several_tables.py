@@ -54,6 +54,11 @@ def test_unmatched_keys_are_counted_and_shown_with_near_matches(project):
         "4 rows of d.csv found no match in sites.csv: 'Brich' (is it 'Birch'?), 'cedar 2', "
         "'(empty)'. Such rows were kept with gaps."
     ]
+    assert study.provenance.queries == study.provenance.notes
+    assert list(study.provenance.told_steps()) == [
+        "join sites.csv by site (4 matched; 4 unmatched and kept with gaps; "
+        "3 rows of sites.csv not used)"
+    ]
     steps, keys, sources = ([cells for cells, _ in table.rows] for table in row_tables(study))
     assert steps == [
         ["d.csv", "read", "8", ""],

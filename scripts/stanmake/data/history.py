@@ -1,8 +1,11 @@
 """Where a table's rows came from, and where they went."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from stanmake.data.table import Table
+from stanmake.errors import counted
 
 
 @dataclass
@@ -35,6 +38,16 @@ class Provenance:
     details: dict[int, str] = field(default_factory=dict)
     brought_in: dict[int, list["Provenance"]] = field(default_factory=dict)
     unmatched: list[Unmatched] = field(default_factory=list)
+    # Those of the notes that query unmatched keys. The step's detail says it for print.
+    queries: list[str] = field(default_factory=list)
+
+    def told_steps(self) -> Iterator[str]:
+        """Each step after reading, for a paper's methods."""
+        for place, ((_, before), (words, after)) in enumerate(pairwise(self.steps), 1):
+            own = [f"in {t.source}, {s}" for t in self.brought_in[place] for s in t.told_steps()]
+            left = "" if after == before else f"leaving {counted(after, 'row')}"
+            facts = "; ".join(filter(None, [*own, self.details[place], left]))
+            yield f"{words} ({facts})" if facts else words
 
     def tables(self) -> list["Provenance"]:
         """This one, and all that its steps read."""
@@ -48,8 +61,10 @@ class Provenance:
         for other in others:
             self.notes += map(other._named, other.notes)
             self.remarks += map(other._named, other.remarks)
+            self.queries += map(other._named, other.queries)
             self.unmatched += other.unmatched
         self.notes += change.notes
+        self.queries += change.notes if change.unmatched else []
         self.remarks += change.remarks
         self.unmatched += change.unmatched
         # A file's earliest fingerprint stands, so that an edit meanwhile is noticed next time.

@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-from stanmake import late
 from stanmake.errors import counted
 from stanmake.workflow import chain_store, layout, working_files
 from stanmake.workflow.job import Log, Shared
@@ -15,8 +14,7 @@ def prepare_data(
     planner: Planner, entry: str, folder: str, log: Log, shared: Shared, download_again: bool
 ) -> Plan:
     """Read and prepare an entry's table, build and check its models, and plan their jobs."""
-    with late.loading("xarray", late.ARVIZ):
-        prepared = planner.prepare(entry, download_again)
+    prepared = planner.prepare(entry, download_again)
     plan = prepared.plan
     for path, checksum in plan.sources.items():
         log(f"read {path} (sha256 {checksum})")

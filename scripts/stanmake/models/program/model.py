@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stanmake.data.levels import encode
+from stanmake.data.levels import encode, in_order
 from stanmake.data.table import Table
 from stanmake.errors import UserError, at, suggest
 from stanmake.files import digest
@@ -148,6 +148,8 @@ class ProgramModel(Model):
         for name in [*modelled, *(arrays if column else [])]:
             for candidate in candidates if arrays[name].size == len(table) else []:
                 values = table.values(candidate) if column else table.frame[candidate].to_numpy()
+                if values.dtype == object and candidate in table.orders:
+                    values = in_order(values, table.orders[candidate])
                 if raw is None and _is_same(arrays[name].ravel(), values):
                     self.response_name, self.response_input = candidate, name
                     raw = values if values.dtype == object else values.astype(float)

@@ -11,7 +11,7 @@ type Problem = tuple[str, dict[str, Any]]
 def problems(seed: int) -> dict[str, Problem]:
     """By name: the program, and its inputs."""
     makers = [
-        *(test_scores, trend_on_years, many_predictors, switching_wells),
+        *(child_scores, trend_on_years, many_predictors, switching_wells),
         *(eight_groups, county_means, rich_counts, correlated_slopes),
         *(volatility, two_peaks, growth_curve, exam_answers, drifting_counts),
     ]
@@ -23,7 +23,7 @@ def _regression(rng: np.random.Generator, x: np.ndarray, slopes: Any, sigma: flo
     return "regression", {"N": len(x), "K": x.shape[1], "x": x, "y": y}
 
 
-def test_scores(rng: np.random.Generator) -> Problem:
+def child_scores(rng: np.random.Generator) -> Problem:
     schooled, score = rng.random(430) < 0.8, rng.normal(100, 15, 430)
     return _regression(rng, np.c_[schooled, score, schooled * score], [20, 0.8, -0.2], 18)
 

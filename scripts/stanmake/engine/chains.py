@@ -7,7 +7,6 @@ import numpy as np
 
 from stanmake import on_disk
 from stanmake.engine.cmdstan import CannotResume, Run, Stan, State
-from stanmake.engine.cmdstan import StanRefused as StanRefused
 from stanmake.engine.warmup import USUAL_LENGTH, warm_up
 from stanmake.models.base import Draws
 

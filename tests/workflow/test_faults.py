@@ -13,6 +13,7 @@ import threadpoolctl
 from stanmake import locations
 from stanmake.engine import compile as compiling
 from stanmake.files import PARTIAL
+from stanmake.terminal import DISK_FULL
 from support import COMMAND, ROOT, Project, line_data, program, wait_for
 
 MODELS = {"quick": "y ~ x", "slow": {"formula": "y ~ x + (x | site)", "sampler": {"warmup": 3000}}}
@@ -63,16 +64,20 @@ def test_a_full_disk_leaves_no_partial_output(project, clean_tables):
     prepared(project).run("compile")
     script = """
         mv results saved && mkdir results && mount -t tmpfs -o size=20m tmpfs results
-        cp -a saved/. results && cat /dev/zero > results/filler 2> /dev/null
-        truncate -s -900K results/filler
-        "$@" && exit 1
+        cp -a saved/. results && mv .snakemake results && ln -s results/.snakemake
+        for room in 900K 40K; do
+            cat /dev/zero >> results/filler 2> /dev/null
+            truncate -s -$room results/filler
+            "$@" && exit 1
+        done
         find results/s -type f -size 0 | grep . && exit 1
         rm results/filler && "$@" && cp -a results whole
     """
     output = project.call(
         *COMMAND, "run", "tables", command=["unshare", "-m", "bash", "-c", script, "-"]
     )
-    assert "disk" in output
+    complaints = [line for line in output.splitlines() if "Error" in line or "disk" in line]
+    assert [line.removeprefix("Error: ") for line in complaints] == [DISK_FULL] * 2
     (project / "results").rmdir()
     (project / "whole").rename(project / "results")
     assert project.all_tables() == clean_tables

@@ -82,9 +82,12 @@ def _wishes(fault: Outcome, sample: Sample, against: Against, table: Table) -> I
             ),
             subject,
         )
+    elif fault.test == "neighbours" and fault.form == "space":
+        yield "drift", tuple(axis.name for axis in against.space)
     elif fault.test == "neighbours":
-        axes = against.space if fault.form == "space" else [against.time]
-        yield "drift", tuple(axis.name for axis in axes if axis)
+        # Rows that share a time make no series, and get a process in its place.
+        yield "series", (fault.subject, fault.partner) if fault.partner else subject
+        yield "drift", subject
     else:
         yield from ((change, ()) for change in OF_FAMILY.get((fault.kind, fault.form), []))
 

@@ -46,7 +46,7 @@ class Inputs:
 
     @classmethod
     def learn(cls, call: Call, context: Context) -> Self:
-        if len(call.arguments) not in (1, 2):
+        if len(call.arguments) not in (1, 2) or not all(map(names_in, call.arguments)):
             raise UserError(
                 f"it takes one or two inputs, and options by name: {call.function}(x, k = 10)."
             )

@@ -117,14 +117,20 @@ def test_the_data_choose_waves_that_suit_their_length_scale(project, length):
     assert term.width > 200 if length < 0.01 else term.width < 40
 
 
-@pytest.mark.parametrize("call", ["s(x)", "s(x, bs = 'cr')", "s(x, by = w)", "t2(x, z)", "gp(x, z)"])
+@pytest.mark.parametrize(
+    "call", ["s(x)", "s(x, bs = 'cr')", "s(x, by = w)", "t2(x, z)", "gp(x, z)"]
+)
 def test_default_priors_are_free_of_units(project, call):
     def prior_spread(data):
         term, basis = last_term(project.data(data).model(f"y ~ {call}"))
-        medians = [[np.median(s.prior.draw(2001, np.random.default_rng(0), "log"))] for s in term.scalars]
+        medians = [
+            [np.median(s.prior.draw(2001, np.random.default_rng(0), "log"))] for s in term.scalars
+        ]
         return np.linalg.norm(basis * np.exp(term.log_sds(np.array(medians)).T), axis=1)
 
-    other = DATA.assign(x=DATA["x"] * 1e4 + 5e6, z=DATA["z"] * 1e4, w=DATA["w"] / 100, y=DATA["y"] * 10)
+    other = DATA.assign(
+        x=DATA["x"] * 1e4 + 5e6, z=DATA["z"] * 1e4, w=DATA["w"] / 100, y=DATA["y"] * 10
+    )
     np.testing.assert_allclose(prior_spread(other), 10 * prior_spread(DATA), rtol=0.03)
 
 

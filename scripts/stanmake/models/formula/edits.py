@@ -96,7 +96,7 @@ def edits(
             "curved_spread": f"poly({names[0]}, 2)",
             "group_spread": f"(1 | {names[0]})",
         }[change]
-        for target in (p.name for p in family.parameters if p.name in SPREADS):
+        for target in (p.name for p in (*family.parameters, *family.optional) if p.name in SPREADS):
             own = dict(others).get(target, [])
             rest = [other for other in others if other[0] != target]
             yield written(first, *rest, (target, [*_without(own, columns), added]))

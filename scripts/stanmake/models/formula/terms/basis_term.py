@@ -162,7 +162,10 @@ class BasisTerm(Term):
         for call in calls:
             try:
                 terms = cls.learn_call(call, Inputs.learn(call, context), context)
-                _refuse_size(terms, [*context.earlier, *learnt], len(context.table))
+                earlier = [term for term, _ in (*context.earlier, *learnt)]
+                if terms[0].key in (term.key for term in earlier):
+                    raise UserError(f"{terms[0].name} would stand twice in the formula. Keep one.")
+                _refuse_size([*earlier, *terms], len(context.table))
             except UserError as error:
                 if error.located:
                     raise
@@ -307,9 +310,8 @@ def with_options(call: Call, **options: str) -> str:
     return f"{call.function}({', '.join([*inputs, *(f'{k} = {v}' for k, v in given.items())])})"
 
 
-def _refuse_size(terms: Sequence[Term], earlier: list[Learnt], rows: int) -> None:
-    every = [*terms, *(term for term, _ in earlier)]
-    width = sum(term.width for term in every if isinstance(term, BasisTerm))
+def _refuse_size(terms: Sequence[Term], rows: int) -> None:
+    width = sum(term.width for term in terms if isinstance(term, BasisTerm))
     if width > MOST_WEIGHTS or width * rows > MOST_CELLS:
         raise UserError(
             f"the formula's curves have {width:,} functions for {rows:,} rows; the limits are"

@@ -20,7 +20,7 @@ LEAST_POINTS, MOST_POINTS, POINTS_A_FUNCTION = 101, 400, 4
 MAP_POINTS = 60
 MAP_DRAWS = 500
 # A map is blank further from the data than this, as a share of its sides.
-TOO_FAR = 0.1
+TOO_FAR = 0.15
 AVERAGED_PLACES = 1000
 # A smooth that uses this share of its functions is held back by their number, not by its penalty.
 NEARLY_ALL = 0.95
@@ -124,11 +124,17 @@ class Profile:
         between = smooth.values(np.append(x - step / 2, x[-1] + step / 2)[:, None], draws)
         return cls(x, _centred(smooth, x[:, None], places, draws), np.diff(between, axis=0) / step)
 
-    def signs(self, mass: float) -> np.ndarray:
-        """Where a band that holds the whole slope with this probability lies clear of zero."""
+    def band(self, mass: float) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of a band that holds the whole slope with this probability."""
         mean, sd = self.slopes.mean(axis=1), self.slopes.std(axis=1) + 1e-300
         farthest = np.max(np.abs(self.slopes - mean[:, None]) / sd[:, None], axis=0)
-        return np.where(np.abs(mean) > np.quantile(farthest, mass) * sd, np.sign(mean), 0)
+        reach = np.quantile(farthest, mass) * sd
+        return mean - reach, mean + reach
+
+    def signs(self, mass: float) -> np.ndarray:
+        """1 where that band lies above zero, and -1 where it lies below."""
+        lower, upper = self.band(mass)
+        return np.select([lower > 0, upper < 0], [1, -1])
 
     def stretches(self, mass: float) -> list[Stretch]:
         runs = groupby(zip(self.signs(mass), self.x, strict=True), lambda pair: pair[0])

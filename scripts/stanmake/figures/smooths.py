@@ -25,8 +25,12 @@ def draw(results: Results, fit: str, response: str, chosen: tuple[int, ...]) -> 
         profile = Profile.of(smooth, places, draws)
         signs, x_label = profile.signs(study.interval.mass), study.label(smooth.inputs[0])
         left, right = axes[2 * number : 2 * number + 2]
-        for ax, name, values in ((left, "curve", profile.values), (right, "slope", profile.slopes)):
-            median, (lower, upper) = np.median(values, axis=1), study.interval.bounds(values)
+        panels = (
+            (left, "curve", profile.values, study.interval.bounds(profile.values)),
+            (right, "slope", profile.slopes, profile.band(study.interval.mass)),
+        )
+        for ax, name, values, (lower, upper) in panels:
+            median = np.median(values, axis=1)
             ax.fill_between(profile.x, lower, upper, color=theme.PALE, lw=0)
             ax.axhline(0, color=theme.GREY, lw=0.5, ls="--")
             ax.plot(profile.x, median, color=theme.INK, lw=0.8)

@@ -24,9 +24,9 @@ def entries(study: Study) -> Iterator[FigureEntry]:
         sums = f" {SUMS}" if len(shown) < len(smooths) else ""
         caption = (
             "Left: what each smooth adds on its link's scale, less its average over the rows, with"
-            f" its pointwise {study.interval.words}. Ticks mark the data. Right: its slope. Colour"
-            f" marks where a simultaneous {study.interval.percent} band for the whole slope lies"
-            f" clear of zero.{sums}"
+            f" its pointwise {study.interval.words}. Ticks mark the data. Right: its slope, with a"
+            f" simultaneous {study.interval.percent} band. Colour marks where that band lies clear"
+            f" of zero.{sums}"
         )
         for page in pages((p for p in fresh if len(smooths[p].inputs) == 1), CURVES_A_PAGE):
             yield _entry(study, part, "smooths", "Smooths", caption, page)

@@ -29,8 +29,8 @@ def find_basis(matrix: np.ndarray, columns: list[Column]) -> Basis:
     if count > len(matrix) and matrix.any(axis=0).all():
         raise UserError(
             f"there are {count:,} coefficients for {len(matrix):,} rows, and no more can be "
-            "estimated than there are rows. Drop predictors or interactions, or write a category "
-            "with many levels as a group: (1 | COLUMN)."
+            "estimated than there are rows. Drop predictors or interactions, write a category "
+            "with many levels as a group, (1 | COLUMN), or give priors: {slopes: horseshoe()}"
         )
     terms = [list(members) for _, members in groupby(range(count), lambda k: _term(columns[k]))]
     indicators = (t for t in terms if all(v.levels for v in columns[t[0]].variables))

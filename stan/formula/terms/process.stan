@@ -29,7 +29,7 @@ vector wave_weights(vector raw, real sdgp, real lscale, real info_ratio, data ve
 
 {% macro data(n) %}
 int wave_count_{{ n }}, scalar_of_sdgp_{{ n }};
-real dimensions_{{ n }}, smoothness_{{ n }}, log_peak_{{ n }};
+real dimensions_{{ n }}, smoothness_{{ n }}, log_peak_{{ n }}, longest_{{ n }};
 // These are in the order in which the weights are drawn.
 array[wave_count_{{ n }}] int wave_weight_{{ n }}, heeded_{{ n }};
 vector[wave_count_{{ n }}] squared_frequency_{{ n }}, wave_info_{{ n }}, wave_score_{{ n }};
@@ -38,8 +38,11 @@ vector[sum(heeded_{{ n }})] cross_info_{{ n }};
 
 {% macro weights(n) %}
 {
+  real lscale = scalars[scalar_of_sdgp_{{ n }} + 1];
+  // The box cannot hold a longer length-scale.
+  lscale *= pow(1 + pow(lscale / longest_{{ n }}, 8), -0.125);
   vector[wave_count_{{ n }} + 1] drawn = wave_weights(
-      raw_latent[wave_weight_{{ n }}], scalars[scalar_of_sdgp_{{ n }}], scalars[scalar_of_sdgp_{{ n }} + 1], info_ratio,
+      raw_latent[wave_weight_{{ n }}], scalars[scalar_of_sdgp_{{ n }}], lscale, info_ratio,
       squared_frequency_{{ n }}, dimensions_{{ n }}, smoothness_{{ n }}, log_peak_{{ n }},
       wave_info_{{ n }}, wave_score_{{ n }}, heeded_{{ n }}, cross_info_{{ n }});
   latent[wave_weight_{{ n }}] = head(drawn, wave_count_{{ n }});

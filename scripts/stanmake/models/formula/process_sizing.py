@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from stanmake.models.formula.families import find_family
 from stanmake.models.formula.joint import Joint
 from stanmake.models.formula.learning import ResponseRows
 from stanmake.models.formula.model import FormulaModel
-from stanmake.models.formula.stan_data import stan_data
+from stanmake.models.formula.pilot import Pilot
 from stanmake.models.formula.structure import Structure, TableRows
 from stanmake.models.formula.terms.process import Process
 
@@ -23,8 +24,9 @@ def with_sized_processes(
     for _ in range(MOST_PILOTS):
         if not (processes := [term for term in joint.terms if isinstance(term, Process)]):
             break
-        data = stan_data(joint, [part.sampled(None) for part in parts], non_centred=False)
-        sized = {term.key: term.suited_to(data) for term in processes}
+        sampled = [part.sampled(None) for part in parts]
+        pilot = Pilot(joint, [(s.structure, find_family(s.pieces.family), s.rows) for s in sampled])
+        sized = {term.key: term.suited_to(pilot.tuned[term.key]) for term in processes}
         joint = Joint.of([_with_terms(own, sized) for own in joint.structures], joint.rescor)
         rows = [_with_bases(own, sized) for own in rows]
         parts = assemble(joint, rows)

@@ -1,4 +1,4 @@
-"""Tunes weights whose prior sds follow a few scalars, given a quadratic log-likelihood.
+"""Tunes weights whose prior follows an sd and a length-scale, given a quadratic log-likelihood.
 
 docs/smooths.md derives the change of variable.
 """
@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from stanmake.models.base import StanData
 from stanmake.models.formula.parameters import Scalar
@@ -15,11 +15,14 @@ from stanmake.models.formula.parameters import Scalar
 MOST_STEPS = 25
 ENOUGH_GAIN = 0.005
 PROBE = 0.01
-WIDEST_SPREAD = 0.7
+# Past these spreads of the free sd and length-scale, a mode says little of their posterior.
+VAGUE = np.array([0.3, 0.2])
+# Steps from the sd's first guess, free of its bounds.
+SD_STEPS = np.linspace(-7, 4, 56)
 # The smallest sd that is worked with, as a log share of the largest.
 LEAST_LOG_SD = -20
-# A weight whose data say less than this share of its prior need not heed the other weights.
-FAINT = 0.02
+# A weight need not heed those before it, if they move it by less than this share of its variance.
+FAINT = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,7 @@ class Estimate:
 
     @property
     def spread(self) -> np.ndarray:
-        variances = np.diag(np.linalg.inv(self.curvature))
-        return np.sqrt(variances).clip(max=WIDEST_SPREAD)
+        return np.sqrt(np.diag(np.linalg.inv(self.curvature)))
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,37 @@ class WeightFit:
     info: np.ndarray
     score: np.ndarray
 
-    def best(self, starts: Sequence[np.ndarray]) -> Estimate:
+    def typical(
+        self, lengths: np.ndarray, before: np.ndarray | None
+    ) -> tuple[Estimate, np.ndarray]:
+        """The middle of the scalars' posterior, and their spreads. `lengths` span its range."""
+        sd, length = self.scalars
+        coarse = np.array([length.free(value) for value in lengths])
+        starts = [np.array([sd.free(sd.start), free]) for free in coarse[::2]]
+        mode = self._mode(starts if before is None else [before])
+        if (mode.spread < VAGUE).all():
+            return mode, mode.spread
+        fine = mode.free[1] + mode.spread[1] * np.array([-2, -0.7, 0.7, 2])
+        middle, spread = self._moments(sd.free(sd.start) + SD_STEPS, np.union1d(coarse, fine))
+        return self._at(middle), np.maximum(spread, mode.spread / 2)
+
+    def _moments(self, free_sds: np.ndarray, free_lengths: np.ndarray) -> tuple[np.ndarray, ...]:
+        """By quadrature. One set of eigenvectors serves every sd."""
+        sd, length = self.scalars
+        variances, evidence = np.square([sd.bounded(free) for free in free_sds])[:, None], []
+        for free in free_lengths:
+            sds = _floored(self.log_sds(np.array([[1], [length.bounded(free)]]))[:, 0])
+            values, vectors = np.linalg.eigh(self.info * np.outer(sds, sds))
+            precisions = 1 + variances * values.clip(0)
+            squares = variances * np.square(sds * self.score @ vectors)
+            evidence.append(np.sum(squares / precisions - np.log(precisions), axis=1) / 2)
+        by_length = _log_prior(length, free_lengths) + np.log(np.gradient(free_lengths))
+        weights = special.softmax(evidence + _log_prior(sd, free_sds) + by_length[:, None])
+        grid = np.array(np.meshgrid(free_sds, free_lengths))
+        middle = np.sum(grid * weights, axis=(1, 2))
+        return middle, np.sqrt(np.sum((grid - middle[:, None, None]) ** 2 * weights, axis=(1, 2)))
+
+    def _mode(self, starts: Sequence[np.ndarray]) -> Estimate:
         """Fisher scoring, from the best of the starts."""
         here = max(map(self._at, starts), key=lambda found: found.log_posterior)
         for _ in range(MOST_STEPS):
@@ -67,12 +99,12 @@ class WeightFit:
     def _at(self, free: np.ndarray) -> Estimate:
         count = len(free)
         # The point itself, then a step up in each scalar, then a step down.
-        probes = free[:, None] + PROBE * np.hstack([np.zeros((count, 1)), *_both_ways(count)])
+        probes = free[:, None] + PROBE * np.c_[np.zeros(count), np.eye(count), -np.eye(count)]
         pairs = list(zip(self.scalars, probes, strict=True))
         logs = self.log_sds(np.array([[s.bounded(value) for value in row] for s, row in pairs]))
         prior = np.sum([_log_prior(scalar, row) for scalar, row in pairs], axis=0)
         up, down = slice(1, count + 1), slice(count + 1, None)
-        sds = np.exp(logs[:, 0].clip(logs[:, 0].max() + LEAST_LOG_SD))
+        sds = _floored(logs[:, 0])
         root = _root(self.info * np.outer(sds, sds))
         covariance = linalg.cho_solve((root, True), np.eye(len(sds)))
         standard = covariance @ (sds * self.score)
@@ -96,7 +128,7 @@ class WeightFit:
         root = _root(info[::-1, ::-1])[::-1, ::-1]
         beyond = np.triu(root, 1)
         own = (np.diag(info) - np.square(beyond).sum(axis=1)).clip(0)
-        heeded = np.where(np.diag(info) > FAINT, np.arange(len(order)), 0)
+        heeded = np.where(np.square(beyond).sum(axis=0) > FAINT, np.arange(len(order)), 0)
         is_heeded = np.arange(len(order)) < heeded[:, None]
         cross = np.diag(root)[:, None] * beyond.T * is_heeded
         return order, {
@@ -107,8 +139,8 @@ class WeightFit:
         }
 
 
-def _both_ways(count: int) -> list[np.ndarray]:
-    return [np.eye(count), -np.eye(count)]
+def _floored(log_sds: np.ndarray) -> np.ndarray:
+    return np.exp(log_sds.clip(max(log_sds.max() + LEAST_LOG_SD, -100)))
 
 
 def _root(info: np.ndarray) -> np.ndarray:

@@ -32,7 +32,7 @@ MOST_WEIGHTS = 1500
 MOST_CELLS = 50_000_000
 # Two inputs whose spreads differ by more than this are probably in different units.
 MOST_STRETCH = 10
-LEAST_LOG_SD = -700
+LEAST_LOG_SD = -300
 
 
 @dataclass(frozen=True)
@@ -224,15 +224,17 @@ class BasisTerm(Term):
         """Its effective degrees of freedom: the sum of the shares that the data take from its
         weights' prior variances, given the scalars.
         """
-        standard = own["latent"] * np.exp(-self.log_sds(own["scalars"]).clip(LEAST_LOG_SD))
+        log_sds = self.log_sds(own["scalars"])
+        standard = own["latent"] * np.exp(-log_sds.clip(LEAST_LOG_SD))
         logs = np.log(own["scalars"])
         logs -= logs.mean(axis=1, keepdims=True)
         # What follows the scalars from draw to draw is no part of the variance given them.
         trend = np.vstack([np.ones(logs.shape[1]), logs, logs**2, logs**3]).T
         rest = standard.T - trend @ np.linalg.lstsq(trend, standard.T)[0]
-        lost = 1 - np.square(rest).sum(axis=0) / max(len(trend) - trend.shape[1], 1)
+        squares = np.square(rest.T) * len(trend) / max(len(trend) - trend.shape[1], 1)
         # A weight whose sd has run down to nothing is all prior.
-        return float(lost[standard.std(axis=1) > 0].sum().clip(0, self.width))
+        lost = np.where(log_sds > LEAST_LOG_SD, 1 - squares, 0)
+        return float(lost.mean(axis=1).sum().clip(0, self.width))
 
     @property
     def is_isotropic(self) -> bool:

@@ -10,7 +10,6 @@ from scipy import special
 from stanmake import late
 from stanmake.data.nodes import Call
 from stanmake.errors import UserError, listing
-from stanmake.models.base import StanData
 from stanmake.models.formula.parameters import Scalar
 from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.priors import Prior, rounded
@@ -37,7 +36,12 @@ AIMED_LOSS, BORNE_LOSS = 0.02, 0.15
 LEAST_SHARE, MOST_SHARE = 1e-5, 0.02
 # A box with less than this share of the room that it should have is too small.
 BORNE_ROOM = 0.6
-NEARLY = 0.8
+NEARLY = 0.7
+# The length-scales that a pilot looks through, as shares of the inputs' range.
+LENGTHS = np.geomspace(0.005, 8, 11)
+# To be tried in turn: how many standard errors of the length-scale are served, on what share of the
+# most waves. A process that the data hardly show would otherwise get them all.
+BARGAINS = ((2, 0.5), (1.5, 0.5), (1, 0.5), (0.7, 0.5), (0.5, 0.5), (0.5, 1), (0, 1))
 
 
 @dataclass(frozen=True)
@@ -158,9 +162,15 @@ class Process(BasisTerm):
         """Of a weight's variance, at an sd and a length-scale of 1."""
         return self.kernel.log_peak(self.dimensions) - float(np.log(self.basis.sides).sum())
 
+    @property
+    def _longest(self) -> float:
+        """Longer length-scales act as this one. The waves would otherwise fade, and free the sd."""
+        return float(self.basis.sides.min()) / 2
+
     def log_sds(self, scalars: np.ndarray) -> np.ndarray:
         """As in stan/formula/terms/process.stan."""
         sd, length = scalars
+        length = length * (1 + (length / self._longest) ** 8) ** -0.125
         squares = np.outer(self.basis.squared_frequencies, length**2)
         peak = self._log_peak + self.dimensions * np.log(length)
         return np.log(sd) + (peak - self.kernel.log_fall(squares, self.dimensions)) / 2
@@ -171,14 +181,9 @@ class Process(BasisTerm):
     def tune(self, seen: Seen) -> Tuned:
         assert self.room
         fit = WeightFit(self.scalars, self.log_sds, seen.info, seen.score)
-        if seen.before and seen.before.centre is not None:
-            starts = [seen.before.centre]
-        else:
-            sd, length = self.scalars
-            lengths = self.room.span * np.geomspace(0.01, 1, 7)
-            starts = [np.array([sd.free(sd.start), length.free(value)]) for value in lengths]
-        best = fit.best(starts)
-        order, data = fit.sequence(best, seen.non_centred)
+        lengths = self.room.span * LENGTHS
+        middle, spread = fit.typical(lengths, seen.before.centre if seen.before else None)
+        order, data = fit.sequence(middle, seen.non_centred)
         information = max(np.median(np.diag(seen.info)), 0) / self.room.place_count
         data |= {
             "wave_count": self.width,
@@ -188,11 +193,12 @@ class Process(BasisTerm):
             "dimensions": self.dimensions,
             "smoothness": self.kernel.smoothness,
             "log_peak": self._log_peak,
+            "longest": self._longest,
             # Stan does not read this: the waves are chosen by it.
-            "process_pilot": [information, *best.free, best.spread[1]],
+            "place_information": information,
         }
         data = {f"{name}_{self.number}": value for name, value in data.items()}
-        return Tuned(data, best.free, best.spread, best.sds)
+        return Tuned(data, middle.free, spread, middle.sds)
 
     @property
     def gap(self) -> float:
@@ -206,16 +212,16 @@ class Process(BasisTerm):
         frequency = self.kernel.frequency_leaving(float(share), self.dimensions) / shortest
         return self.kernel.room * longest, frequency
 
-    def suited_to(self, data: StanData) -> Self:
+    def suited_to(self, pilot: Tuned) -> Self:
         """With waves for the length-scales that a pilot leaves open, as far as room allows."""
-        assert self.room
-        information, free_sd, free_length, spread = data[f"process_pilot_{self.number}"]
-        term, sd = replace(self, information=information), self.scalars[0].bounded(free_sd)
-        for errors in (2, 1.5, 1, 0.5, 0):
-            ends = free_length + errors * spread * np.array([-1, 1])
+        assert self.room and pilot.centre is not None and pilot.spread is not None
+        term = replace(self, information=pilot.data[f"place_information_{self.number}"])
+        sd = self.scalars[0].bounded(pilot.centre[0])
+        for errors, share in BARGAINS:
+            ends = pilot.centre[1] + errors * pilot.spread[1] * np.array([-1, 1])
             needs = term._needs(sd, *map(self.scalars[1].bounded, ends))
             waves = self.room.waves(*needs, self.room.most_waves)
-            if len(waves.orders) < self.room.most_waves:
+            if len(waves.orders) < share * self.room.most_waves:
                 break
         return term.with_waves(waves)
 
@@ -226,6 +232,8 @@ class Process(BasisTerm):
 
     def shortfall(self, scalars: np.ndarray) -> str:
         sd, length = scalars
+        if sd**2 * self.information < BORNE_LOSS:
+            return ""
         if self.gap < BORNE_ROOM * self.kernel.room * length:
             return "its boundary is too near for so long a length-scale"
         highest = np.sqrt(self.basis.squared_frequencies.max())

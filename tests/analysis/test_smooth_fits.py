@@ -96,7 +96,7 @@ def test_a_flat_curve_is_seldom_said_to_rise_or_fall():
 
 MISFITS = {
     "bend": ("y ~ x", {}, "curvature", "s(x"),
-    "small": ("y ~ s(x, k = 4)", {}, "basis_size", "s(x, k = 8)"),
+    "small": ("y ~ s(x, k = 4)", {}, "basis_size", "s(x, k = 12)"),
     "space": ("patchy ~ 1", {"space": ["east", "north"]}, "autocorrelation", "gp(east, north)"),
     "time": ("slow ~ 1", {"time": "year"}, "autocorrelation", "ar(year)"),
 }

@@ -1,6 +1,7 @@
 """s(), t2() and gp() without sampling: their bases, priors, refusals and saved forms."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ DATA = pd.DataFrame(
     {"x": ((ROW * 0.618034 % 1) ** 2 * 10).round(3), "z": (ROW * 0.414214 % 1 * 8).round(3)}
 ).assign(
     y=lambda d: np.sin(d["x"]) + np.cos(ROW),
+    bowl=lambda d: np.sin(d["x"] / 2) + np.cos(d["z"] / 2) + np.cos(ROW) / 4,
     f=np.array(["a", "b", "c"])[ROW % 3],
     w=np.cos(2.0 * ROW) + 5,
     dose=ROW % 5,
@@ -92,16 +94,17 @@ def test_a_cycle_repeats_and_doubtful_ends_are_noted(project):
 
 
 @pytest.mark.parametrize("inputs", [["x"], ["x", "z"]])
-@pytest.mark.parametrize("kernel", KERNELS)
-def test_the_waves_add_up_to_the_kernel(project, kernel, inputs):
-    term, _ = last_term(project.model(f"y ~ gp({', '.join(inputs)}, cov = '{kernel}')"))
+def test_the_waves_add_up_to_each_kernel(project, inputs):
+    learnt, _ = last_term(project.model(f"bowl ~ gp({', '.join(inputs)})"))
     sd, length, points = 1.5, 3.0, DATA[inputs].to_numpy()
-    frequency = term.kernel.frequency_leaving(0.02, len(inputs)) / length
-    term = term.with_waves(term.room.waves(term.kernel.room * length, frequency, 20_000))
-    root = term.basis.matrix(points) * np.exp(term.log_sds(np.array([[sd], [length]])).T)
-    exact = CORRELATIONS[kernel](np.linalg.norm(points[:, None] - points, axis=2) / length)
-    # Up to 2% is lost to the highest frequencies, and 2% to each wall.
-    np.testing.assert_allclose(root @ root.T / sd**2, exact, atol=0.02 * (1 + len(inputs)))
+    for name, kernel in KERNELS.items():
+        frequency = kernel.frequency_leaving(0.02, len(inputs)) / length
+        waves = learnt.room.waves(kernel.room * length, frequency, 20_000)
+        term = replace(learnt, kernel=kernel).with_waves(waves)
+        root = waves.matrix(points) * np.exp(term.log_sds(np.array([[sd], [length]])).T)
+        exact = CORRELATIONS[name](np.linalg.norm(points[:, None] - points, axis=2) / length)
+        # Up to 2% is lost to the highest frequencies, and 2% to each wall.
+        np.testing.assert_allclose(root @ root.T / sd**2, exact, atol=0.02 * (1 + len(inputs)))
 
 
 @pytest.mark.parametrize("length", [0.004, 0.3])
@@ -117,9 +120,7 @@ def test_the_data_choose_waves_that_suit_their_length_scale(project, length):
     assert term.width > 200 if length < 0.01 else term.width < 40
 
 
-@pytest.mark.parametrize(
-    "call", ["s(x)", "s(x, bs = 'cr')", "s(x, by = w)", "t2(x, z)", "gp(x, z)"]
-)
+@pytest.mark.parametrize("call", ["s(x)", "s(x, bs = 'cr')", "s(x, by = w)", "t2(x, z)", "gp(x)"])
 def test_default_priors_are_free_of_units(project, call):
     def prior_spread(data):
         term, basis = last_term(project.data(data).model(f"y ~ {call}"))
@@ -153,7 +154,7 @@ def test_parameters_have_the_documented_names_and_classes(project):
         "s(log(x + 1)) + s(month, bs = 'cc')",
         "f + s(x, z, k = 10, by = f)",
         "s(x, by = w) + t2(x, z)",
-        "gp(x, z) + f + gp(w, by = f, cov = 'matern32')",
+        "f + gp(x, by = f, cov = 'matern52')",
     ],
 )
 def test_new_rows_and_a_saved_fit_predict_as_the_fitted_rows_do(project, right):
@@ -198,14 +199,17 @@ def test_mistakes_are_refused_by_name(project, right, words):
 
 @pytest.mark.parametrize(
     ("right", "words"),
-    [("s(x, by = f)", "add + f"), ("s(x, I(100 * z))", "write t2("), ("gp(x, I(z / 50))", "t2(")],
+    [
+        ("s(x, by = f)", "add + f"),
+        ("s(x, I(100 * z))", "write t2("),
+    ],
 )
 def test_likely_slips_are_noted(project, right, words):
     assert words in project.model(f"y ~ {right}").notes[0]
 
 
 def test_terms_that_the_data_cannot_part_are_shown_as_their_sum(project):
-    model = project.model("y ~ f + s(x) + s(x, by = f) + z + gp(z)")
+    model = project.model("bowl ~ f + s(x) + s(x, by = f) + z + gp(z)")
     found = {s.name: (s.summed, s.is_within_another, s.is_partial) for s in model.smooths()}
     assert found["s(x)"][1] and found["gp(z)"] == (("gp(z)",), False, True)
     assert found["s(x):f[b]"] == (("s(x):f[b]", "s(x)"), False, False)

@@ -31,7 +31,7 @@ TAIL = 0.01
 # The spacing counts as no less than this share of the extent.
 FINEST = 0.01
 # The variance that the waves leave out, as a share of one place's noise: aimed at, and borne.
-AIMED_LOSS, BORNE_LOSS = 0.02, 0.15
+AIMED_LOSS, BORNE_LOSS = {1: 0.005, 2: 0.02}, 0.15
 # It is also kept within these shares of the process's own variance.
 LEAST_SHARE, MOST_SHARE = 1e-5, 0.02
 # A box with less than this share of the room that it should have is too small.
@@ -208,8 +208,9 @@ class Process(BasisTerm):
 
     def _needs(self, sd: float, shortest: float, longest: float) -> tuple[float, float]:
         """The gap and the frequency that serve length-scales between these."""
-        share = np.clip(AIMED_LOSS / (sd**2 * self.information + 1e-300), LEAST_SHARE, MOST_SHARE)
-        frequency = self.kernel.frequency_leaving(float(share), self.dimensions) / shortest
+        share = AIMED_LOSS[self.dimensions] / (sd**2 * self.information + 1e-300)
+        share = min(max(share, LEAST_SHARE), MOST_SHARE)
+        frequency = self.kernel.frequency_leaving(share, self.dimensions) / shortest
         return self.kernel.room * longest, frequency
 
     def suited_to(self, pilot: Tuned) -> Self:

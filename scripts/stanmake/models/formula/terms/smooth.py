@@ -122,10 +122,10 @@ class Smooth(BasisTerm):
         )
 
     def enlarged(self, scalars: np.ndarray | None = None) -> str:
-        """With about twice the functions."""
+        """With at least twice the functions, or about that in a tensor product."""
         assert self.call
-        factor = 2 ** (1 / len(self.margins))
-        sizes = [min(max(round(m.k * factor), m.k + 3), m.most) for m in self.margins]
+        factor, step = (1.4, 3) if self.margins[1:] else (2, 8)
+        sizes = [min(max(round(m.k * factor), m.k + step), m.most) for m in self.margins]
         if sizes == [margin.k for margin in self.margins]:
             return ""
         k = f"c({sizes[0]}, {sizes[1]})" if len(set(sizes)) > 1 else str(sizes[0])

@@ -29,7 +29,7 @@ DATA["soil ph"] = np.linspace(4, 8, 60)
         ("y ~ x + (1|site)", "group_slope", ["x", "site"], "y ~ x + (1 + x | site)"),
         ("y ~ x + site", "interaction", ["x", "site"], "y ~ x + site + x:site"),
         ("y ~ x", "group_spread", ["site"], ["y ~ x", "sigma ~ (1 | site)"]),
-        ("bf(y ~ x, sigma ~ z)", "curved_spread", ["x"], ["y ~ x", "sigma ~ z + poly(x, 2)"]),
+        ("bf(y ~ x, sigma ~ z)", "curved_spread", ["x"], ["y ~ x", "sigma ~ z + s(x)"]),
         ("y | se(size) ~ x", "more_spread", [], "y | se(size, sigma = TRUE) ~ x"),
         ("size ~ x", "right_skew", [], {"family": "lognormal"}),
         ("log(size) ~ x", "heavier_tails", [], {"family": "student"}),

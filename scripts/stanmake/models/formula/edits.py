@@ -91,15 +91,18 @@ def edits(
     elif change == "other_link":
         yield from ({"link": link} for link in family.links[:2] if link != structure.mean.link)
     elif change in ("spread", "curved_spread", "group_spread") and names:
-        added = {
-            "spread": " + ".join(names),
-            "curved_spread": f"poly({names[0]}, 2)",
-            "group_spread": f"(1 | {names[0]})",
+        choices = {
+            "spread": [" + ".join(names)],
+            "curved_spread": [f"s({names[0]})", f"poly({names[0]}, 2)"],
+            "group_spread": [f"(1 | {names[0]})"],
         }[change]
         for target in (p.name for p in (*family.parameters, *family.optional) if p.name in SPREADS):
             own = dict(others).get(target, [])
             rest = [other for other in others if other[0] != target]
-            yield written(first, *rest, (target, [*_without(own, columns), added]))
+            # A smooth is there already, and all of these would be plainer.
+            if not any(names[0] in map(_text, call.arguments) for call in _calls(own, "s")):
+                for added in choices:
+                    yield written(first, *rest, (target, [*_without(own, columns), added]))
     elif change in ("bend", "wiggle") and (own_terms := _curves_along(structure, columns[0])):
         for term in (term for term in own_terms if isinstance(term, Smooth)):
             if term.call and (larger := term.enlarged()):

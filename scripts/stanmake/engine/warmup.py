@@ -62,10 +62,14 @@ def warm_up(stan: Stan, like: Run, length: int | None, data_size: int) -> tuple[
             step_size = state.step_size if len(settled) > 1 else 0.3
             state = replace(state, metric=found.inverse, step_size=step_size)
             is_on_a_bend = found.follows_a_bend
-        if length is None and _is_enough(settled, run.start):
+        if _is_enough(settled, run.start):
             break
-    left = left if length is None else length - done
-    return replace(careful if is_on_a_bend else like, start=state, warmup=left), done + left
+    like = careful if is_on_a_bend else like
+    if length is not None and (spare := length - done - left):
+        # In a run of their own, since a longer last tuning would end on bolder steps than Stan's.
+        _, state = stan.trace(replace(like, start=state, warmup=spare - 1, draws=1, traced=1))
+        done += spare
+    return replace(like, start=state, warmup=left), done + left
 
 
 def _fitted_windows(length: int, first: int) -> Iterator[int]:

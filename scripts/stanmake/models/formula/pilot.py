@@ -28,6 +28,8 @@ ROUNDS_WITH_TUNABLES = 4
 MOST_MAPPED = 30
 # A round of it works out about this many values of the unknowns.
 VALUES_A_ROUND = 400_000
+# A map with more roughness than this may have missed part of the posterior.
+ROUGH = 0.55
 # A slope's sd is paired with the intercept's if its column's mean is this many sds from zero.
 FAR_FROM_ZERO = 0.7
 
@@ -83,7 +85,7 @@ class Pilot:
             self.stages = elimination.stages
             answers = [self._ask(elimination, *tunable) for tunable in self._tunables]
             if self.unknowns.bundles and not self.non_centred and left < ROUNDS_WITH_BUNDLES:
-                self._map_scales()
+                self._map_scales(is_last=not left)
             for tunable, tuned in zip(self._tunables, answers, strict=True):
                 self._heed(*tunable, tuned)
 
@@ -108,7 +110,7 @@ class Pilot:
                 spread[index] = min(spread[index], WIDEST_START)
         return spread
 
-    def _map_scales(self) -> None:
+    def _map_scales(self, is_last: bool) -> None:
         marginal = Marginal(self.fit, self.near, self.stages, self.residual, self.cor_shapes)
         if not 0 < len(moved := marginal.moved) <= MOST_MAPPED:
             return
@@ -118,6 +120,8 @@ class Pilot:
         count = min(max(VALUES_A_ROUND // self.unknowns.count, 40 * len(moved)), 400 * len(moved))
         rivals = [start.fitted(marginal.log_density, moved, count) for start in starts]
         self.mapped, self.moved = min(rivals, key=lambda rival: rival.roughness), moved
+        if is_last and self.mapped.roughness > ROUGH:
+            self.mapped = self.mapped.explored(marginal.log_density, moved, count // 6 + 50)
         self.fit.free[moved] = self.mapped.middle[moved]
         self.held |= set(moved)
 

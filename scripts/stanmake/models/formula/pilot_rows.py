@@ -131,6 +131,11 @@ class PilotRows:
                 continue
             first, second = differences(p)
             gradients[p], weights[p, p] = first / probes[p], second.clip(0) / probes[p] ** 2
+            if not predictor.is_of_mean and predictor.link == "log" and first.any():
+                # A spread's curvature follows each residual's square, and so may be next to zero.
+                # Its expectation is much the same in all rows that have a spread.
+                copies = (first != 0) * self.rows.get("weights", 1)
+                weights[p, p] = copies * weights[p, p].sum() / copies.sum()
             if weights[p, p].any():
                 widest = probes[p] / PROBE if is_curve and not p else predictor.coefficients.unit
                 self.probes[p] = PROBE * min(widest, weights[p, p].mean() ** -0.5)

@@ -13,7 +13,9 @@ SHARPNESS = 4.0
 SCORES = np.linspace(-3.4, 3.4, 35)
 # The penalty on a warp's bends, for one effective draw.
 STIFFNESS = 20
-MOST_ROUNDS = 25
+MOST_ROUNDS = 12
+# Steps of each Metropolis walker.
+WALK = 80
 # A round's weights are tempered until this share of its draws counts.
 LEAST_SHARE = 0.15
 # No stretch of a warp is flatter than this share of its middle.
@@ -119,6 +121,34 @@ class ScaleMap:
                 break
             widening, was_close = 1 + 0.6 / np.sqrt(len(moved)), is_close
         return found
+
+    def explored(
+        self, log_density: Callable[[np.ndarray], np.ndarray], moved: list[int], count: int
+    ) -> "ScaleMap":
+        """Fitted again to Metropolis walks, which find the arms that importance sampling misses."""
+        rng, raw = np.random.default_rng(0), np.zeros((len(self.centre), count))
+        raw[moved] = _even_normals(len(moved), count, rng)
+
+        def height(warped: np.ndarray) -> np.ndarray:
+            free, log_jacobian = self.unpaired(warped)
+            return np.nan_to_num(log_density(free) + log_jacobian, nan=-np.inf, posinf=-np.inf)
+
+        walkers, kept = self.warped(raw)[0], []
+        heights, spread = height(walkers), walkers.std(axis=1)
+        for step in range(WALK):
+            # By turns along the difference of two other walkers, and far along one axis.
+            jumps = walkers[:, rng.permutation(count)] - walkers[:, rng.permutation(count)]
+            jumps *= rng.uniform(0.1, 0.7, count)
+            if step % 2:
+                axes, jumps = rng.choice(moved, count), np.zeros_like(jumps)
+                jumps[axes, range(count)] = 1.5 * spread[axes] * rng.standard_t(2, count)
+            tried = height(walkers + jumps)
+            is_taken = tried - heights > -rng.exponential(size=count)
+            walkers, heights = walkers + jumps * is_taken, np.where(is_taken, tried, heights)
+            if step >= WALK // 2 and not step % 4:
+                kept.append(walkers[moved])
+        draws = np.hstack(kept)
+        return self._matching(draws, np.full(draws.shape[1], 1 / draws.shape[1]), moved)
 
     def _matching(self, draws: np.ndarray, weights: np.ndarray, moved: list[int]) -> "ScaleMap":
         """The Gaussian copula of weighted draws."""

@@ -14,6 +14,7 @@ from stanmake.engine.sampling import Sampling, first_tuning
 from stanmake.models.formula import condense, cross_products, stages
 from stanmake.models.formula.families import find_family
 from stanmake.models.formula.marginal import Marginal
+from stanmake.models.formula.penalised_fit import PenalisedFit
 from stanmake.models.formula.pilot import Pilot
 from stanmake.models.formula.scale_map import Pair, ScaleMap
 from stanmake.models.formula.stan_rows import shift_matrix
@@ -209,3 +210,12 @@ def test_cross_products_give_every_effect_its_closed_form(
     standard = (root @ (values - np.linalg.solve(precision, score)))[:, :, 0]
     assert np.abs(standard.mean(axis=0)).max() < 0.2
     assert np.abs(standard.std(axis=0) - 1).max() < 0.2 and abs(standard.std() - 1) < 0.02
+
+
+def test_a_pilot_that_overflows_gives_way_to_its_starting_values(project, monkeypatch):
+    def run_off(fit, held):
+        fit.values = fit.values + np.nan
+
+    monkeypatch.setattr(PenalisedFit, "converge", run_off)
+    data = project.data(table()).model("growth ~ x + (x | g)").stan_data()
+    assert all(np.isfinite(value).all() for value in data.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -30,6 +31,8 @@ MOST_MAPPED = 30
 VALUES_A_ROUND = 400_000
 # A map with more roughness than this may have missed part of the posterior.
 ROUGH = 0.55
+# Two sds may be paired if their correlation is below this.
+RIVALRY = -0.35
 # A slope's sd is paired with the intercept's if its column's mean is this many sds from zero.
 FAR_FROM_ZERO = 0.7
 
@@ -42,6 +45,7 @@ class Pilot:
         joint: Joint,
         responses: Sequence[tuple[Structure, Family, StanRows]],
         non_centred: bool = False,
+        stays_at_start: bool = False,
     ) -> None:
         self.joint, self.non_centred = joint, non_centred
         self.unknowns = Unknowns(joint, [(structure, rows) for structure, _, rows in responses])
@@ -68,14 +72,19 @@ class Pilot:
             if term.has_basis and not isinstance(term, Penalised)
         }
         with np.errstate(all="ignore"):
-            self._run()
+            self._run(stays_at_start)
 
-    def _run(self) -> None:
+    def _run(self, stays_at_start: bool) -> None:
         self._start_own_weights()
-        start_curves(self.fit)
-        rounds = ROUNDS_WITH_BUNDLES if self.unknowns.bundles else 1
-        for left in reversed(range(ROUNDS_WITH_TUNABLES if self._tunables else rounds)):
-            self.fit.converge(self.held)
+        rounds = 1
+        if not stays_at_start:
+            start_curves(self.fit)
+            rounds = ROUNDS_WITH_BUNDLES if self.unknowns.bundles else 1
+            rounds = ROUNDS_WITH_TUNABLES if self._tunables else rounds
+        maps_scales = self.unknowns.bundles and not (self.non_centred or stays_at_start)
+        for left in reversed(range(rounds)):
+            if not stays_at_start:
+                self.fit.converge(self.held)
             self.near = self.fit.expand()
             # Stan's `info_ratio` is 1 at this, and the stages hold for it.
             self.residual_sd = 1.0
@@ -84,7 +93,7 @@ class Pilot:
             elimination = Elimination(self.unknowns, self.near, self.non_centred)
             self.stages = elimination.stages
             answers = [self._ask(elimination, *tunable) for tunable in self._tunables]
-            if self.unknowns.bundles and not self.non_centred and left < ROUNDS_WITH_BUNDLES:
+            if maps_scales and left < ROUNDS_WITH_BUNDLES:
                 self._map_scales(is_last=not left)
             for tunable, tuned in zip(self._tunables, answers, strict=True):
                 self._heed(*tunable, tuned)
@@ -117,6 +126,9 @@ class Pilot:
         starts = [self.scale_map]
         if self.mapped is None and (pairs := self._pairs()):
             starts.append(ScaleMap.around(self.fit.free, self._spreads(), pairs))
+        elif self.mapped and (pair := self._rival_sds()):
+            pairs = (*self.mapped.pairs, pair)
+            starts.append(ScaleMap.around(self.fit.free, self._spreads(), pairs))
         count = min(max(VALUES_A_ROUND // self.unknowns.count, 40 * len(moved)), 400 * len(moved))
         rivals = [start.fitted(marginal.log_density, moved, count) for start in starts]
         self.mapped, self.moved = min(rivals, key=lambda rival: rival.roughness), moved
@@ -141,6 +153,20 @@ class Pilot:
                 cor = len(scalars) + bundle.cors[own] if bundle.cors else None
                 pairs.append(Pair(*sds, cor, info[0, column] / info[0, 0]))
         return tuple(pairs)
+
+    def _rival_sds(self) -> Pair | None:
+        """The two sds that most nearly explain the same variance, so that either may be zero."""
+        scales, scalars = self.scale_map, self.fit.scalars
+        taken = {sd for pair in scales.pairs for sd in (pair.intercept, pair.slope)}
+        sds = [sd for sd in self.moved if sd < len(scalars) and sd not in taken]
+        correlation = scales.mixing @ scales.mixing.T
+        choices = combinations([sd for sd in sds if scalars[sd].bounds == (0, np.inf)], 2)
+        best = min(choices, key=lambda both: correlation[both], default=None)
+        if best is None or correlation[best] > RIVALRY:
+            return None
+        alone = replace(scales, mixing=np.eye(len(correlation)))
+        high = alone.warped(np.ones((len(correlation), 1)))[0][:, 0]
+        return Pair(*best, None, np.exp(high[best[0]] - high[best[1]]))
 
     def _start_own_weights(self) -> None:
         for response, number, term in self._tunables:

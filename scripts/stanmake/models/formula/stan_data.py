@@ -1,6 +1,7 @@
 """The data that an assembled program reads."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,16 @@ class Sampled(NamedTuple):
 
 def stan_data(joint: Joint, responses: Sequence[Sampled], non_centred: bool) -> StanData:
     fits = [(own.structure, find_family(own.pieces.family), own.rows) for own in responses]
-    pilot = Pilot(joint, fits, non_centred)
+    # A pilot can run off to where its numbers overflow. Then its starting values have to do.
+    with suppress(ValueError):
+        data = _tuned_data(responses, Pilot(joint, fits, non_centred))
+        if not any(np.isnan(value).any() for value in data.values()):
+            return data
+    return _tuned_data(responses, Pilot(joint, fits, non_centred, stays_at_start=True))
+
+
+def _tuned_data(responses: Sequence[Sampled], pilot: Pilot) -> StanData:
+    joint, non_centred = pilot.joint, pilot.non_centred
     data, collapsed = _parameter_data(joint), None
     if len(responses) == 1 and responses[0].by_products and not non_centred:
         collapsed = collapsible(pilot.unknowns.bundles)

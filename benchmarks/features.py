@@ -58,7 +58,7 @@ def outputs(bench: Bench, rows: int) -> Timings:
 
 FEATURES = {
     "reading": (reading, [1000, 1_000_000]),
-    "own-program": (own_program, [200, 5000]),
+    "own-program": (own_program, [200, 50_000]),
     "kfold": (kfold, [200, 20_000]),
     "outputs": (outputs, [200, 20_000]),
 }

@@ -217,7 +217,7 @@ def test_the_left_side_and_groups():
         ("'x'", "backticks"),
         ("te(x, z)", r"te\(\) is not supported"),
         ("log(mo(x))", r"mo\(\) is not supported"),
-        ("lag(x)", "unknown function 'lag'"),
+        ("lag(x)", "suits no new row"),
         ("other::bs(x)", "unknown function"),
         ("log(x, 2, 3)", r"write log\(x, base\)"),
         ("bs(x, k = 3, extra = 1)", r"write bs\(x, df"),

@@ -15,11 +15,8 @@ def predictors_of(responses: Mapping[str, ResponsePart]) -> dict[str, list[str]]
 
 
 def in_order(responses: Mapping[str, ResponsePart]) -> list[str]:
-    """Each response after those that predict it. Empty if some predict each other in a circle."""
-    try:
-        order = list(graphlib.TopologicalSorter(predictors_of(responses)).static_order())
-    except graphlib.CycleError:
-        return []
+    """Each response after those that predict it."""
+    order = graphlib.TopologicalSorter(predictors_of(responses)).static_order()
     return [name for name in order if name in responses]
 
 

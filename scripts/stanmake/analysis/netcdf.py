@@ -43,7 +43,7 @@ def write_netcdf(path: Path, plan: FitPlan, fit: Fit) -> None:
 
     variables = [variable for variable in model.variables(fit.draws) if variable.values.size]
     names = {netcdf_name(variable.name) for variable in variables}
-    posterior, long, coords = {}, {}, dict[str, Any](sample)
+    posterior, long, coords = {}, dict[str, Any](), dict[str, Any](sample)
     for variable in variables:
         dims = [netcdf_name(axis) for axis in variable.axes]
         dims = [f"{dim}_level" if dim in names else dim for dim in dims]
@@ -96,7 +96,7 @@ def _observed(model: Model, rows: np.ndarray) -> dict[str, np.ndarray]:
     if not model.responses:
         values = model.response_values
         return {} if values is None else {model.response_name: values[rows]}
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name, part in model.responses.items():
         values = np.asarray(part.model.response_values)
         columns = part.model.outline.outcomes if values.ndim == 2 else [name]

@@ -126,7 +126,8 @@ class Results:
 
     def smooths(self, fit: str) -> list[Judged]:
         model, check = self.study.fits[fit].model, self.checks(fit).residuals
-        make = partial(judge, model, self.study.table, self.fit(fit).draws, check and check.sample)
+        sample = check.sample if check else None
+        make = partial(judge, model, self.study.table, self.fit(fit).draws, sample)
         return self._cached("judged smooths", fit, make)
 
     def table(self, name: str, *fits: str) -> pd.DataFrame:

@@ -285,8 +285,8 @@ class _Evaluator:
         return typed
 
     def pick(self, node: Call) -> Any:
-        value, indices = self.value(node.arguments[0]), node.arguments[1:]
-        value = value if isinstance(value, OnDisk) else np.asarray(value)
+        whole, indices = self.value(node.arguments[0]), node.arguments[1:]
+        value: Any = whole if isinstance(whole, OnDisk) else np.asarray(whole)
         if _picks_rows(node):
             return self.scope.select(value, is_true(self.value(indices[0]), indices[0]))
         for position in map(self.value, indices):

@@ -84,8 +84,8 @@ def _read_columns(given: list[str], grid: Grid, options: Options) -> SourceTable
     reader, columns = ColumnReader(grid, options), {}
     for position, (name, written) in enumerate(names.items()):
         reader.declared[position] &= bool(written)  # R quotes its rows' numbers too.
-        kind = kinds.get(name, "factor" if position in grid.orders else None)
-        values = reader.read(position, name, kind)
+        declared = kinds.get(name, "factor" if position in grid.orders else None)
+        values = reader.read(position, name, declared)
         if written or not pd.isna(values).all():
             columns[name] = values
     frame = pd.DataFrame(columns, index=grid.lines, copy=False)

@@ -104,13 +104,20 @@ def _ntile(scope: Scope, x: Any, n: Any) -> np.ndarray:
     return 1 + np.where(rank < in_larger, rank // (size + 1), larger + (rank - in_larger) // size)
 
 
+def _distinct(scope: Scope, x: Any) -> Any:
+    return scope.reduce("nunique", x)
+
+
 SUMMARIES: dict[str, Callable[..., Any]] = {
     **{name: _summary(name) for name in ("mean", "median", "var", "sum", "min", "max")},
     "sd": _summary("std"),
     "quantile": _quantile,
-    **dict.fromkeys(("count", "n"), _count),
-    **dict.fromkeys(("weighted_mean", "weighted.mean"), _weighted_mean),
-    **dict.fromkeys(("n_levels", "n_distinct"), lambda scope, x: scope.reduce("nunique", x)),
+    "count": _count,
+    "n": _count,
+    "weighted_mean": _weighted_mean,
+    "weighted.mean": _weighted_mean,
+    "n_levels": _distinct,
+    "n_distinct": _distinct,
     "any": lambda scope, x: scope.reduce("sum", as_numbers(x, "the argument of any") == 1) > 0,
     "all": lambda scope, x: scope.reduce("sum", as_numbers(x, "the argument of all") == 0) == 0,
     "first": _end("first"),

@@ -1,7 +1,6 @@
 """The methods paragraph's sentences on the data, the models and their priors."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 
 from stanmake.analysis.study import FitPlan, Study
 from stanmake.errors import counted
@@ -24,12 +23,8 @@ def data(study: Study) -> Iterator[str]:
     if not (source := study.provenance):
         return
     yield f"We read {counted(source.steps[0][1], 'row')} from {source.source}."
-    yield from source.notes
-    steps = [
-        words if after == before else f"{words} (leaving {counted(after, 'row')})"
-        for (_, before), (words, after) in pairwise(source.steps)
-    ]
-    if steps:
+    yield from (note for note in source.notes if note not in source.queries)
+    if steps := list(source.told_steps()):
         yield f"We prepared them by these steps: {'; then '.join(steps)}."
     if study.subset:
         columns, rows = spelled_out(study.settings.for_each), len(study.table) + study.left_out

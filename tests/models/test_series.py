@@ -111,6 +111,7 @@ def test_replicates_and_new_rows_have_the_stationary_covariance(project, left):
     np.testing.assert_allclose(np.cov(model.replicate(draws, ROWS, RNG)), exact, atol=0.02)
     new = model.predict(Table(DATA[["s"]]), draws, "observation")
     np.testing.assert_allclose(new.var(axis=1), np.diag(exact), atol=0.02)
+    np.testing.assert_allclose(model.moments(draws, ROWS)[1], exact[0, 0], atol=0.01)
     np.testing.assert_allclose(model.variance_components(draws)["residual"], exact[0, 0], atol=0.01)
 
 

@@ -32,6 +32,7 @@ from stanmake.models.formula.joint import Joint
 from stanmake.models.formula.learning import ResponseRows
 from stanmake.models.formula.left_out import LeftOut
 from stanmake.models.formula.likelihood import simulate
+from stanmake.models.formula.moments import row_moments
 from stanmake.models.formula.outline import outline
 from stanmake.models.formula.parameterised import Parameterised
 from stanmake.models.formula.prediction import predict
@@ -238,14 +239,10 @@ class FormulaModel(Parameterised):
         return Observations(values, weights, censored, rows.get("trials"), rows.get("se"))
 
     def moments(self, draws: Draws, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        structure = self.structure
-        if not structure.response.has_moments:
+        if not self.structure.response.has_moments:
             return None
-        part = self.table_rows.take(rows)
         with np.errstate(all="ignore"):
-            values = structure.values(part, draws)
-            trials = part.response.get("trials", np.ones(len(rows))).clip(1)[:, None]
-            return structure.family.mean(values), structure.family.variance(values) / trials**2
+            return row_moments(self.structure, self.table_rows.take(rows), draws)
 
     def variance_components(self, draws: Draws) -> dict[str, np.ndarray]:
         if not (self.structure.is_linear and self.structure.family.has_latent_scale):

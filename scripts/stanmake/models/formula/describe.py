@@ -138,5 +138,7 @@ def _nodes(structure: Structure, rescor: Rescor | None) -> list[Node]:
         of_response.parents += part.parents
     if rescor and structure.name in rescor.responses:
         of_response.add_parent("rescor")
+    if structure.tie:
+        of_response.add_parent(structure.tie.scalars[0].name)
     of_response.add_columns([n for added in response.additions.values() for n in added.columns])
     return [*nodes, *of_response.nodes, Node(response.text, True, True, tuple(of_response.parents))]

@@ -165,9 +165,7 @@ class ResidualSeries(Series):
         return Values(values.link, values.eta, **values.others | {"sigma": sigma})
 
     def describe(self, replaced: Mapping[str, str]) -> Description:
-        description = self._process("residual", "an innovation of scale sigma")
-        description.add_parent(self.scalars[0].name)
-        return description
+        return self._process("residual", "an innovation of scale sigma")
 
     def row_data(self, own: Rows) -> StanData:
         places = own["own_place"]

@@ -119,8 +119,9 @@ class Shrunk(Term):
         return parts | {self.owner: parts[self.owner] | {"coefficients": coefficients}}
 
     def prior_rows(self) -> list[PriorRow]:
-        slopes = [self.prior.row(name, "its column's sd times it") for name in self.names]
-        return slopes + super().prior_rows()
+        slopes = [self.prior.row(name, "the standardised slope") for name in self.names]
+        # The shared scales' priors follow from the arguments that were given.
+        return slopes + [replace(row, source="given") for row in super().prior_rows()]
 
     def _scale(self, parts: Parts) -> np.ndarray | float:
         return parts[self.sigma]["scalars"][0] if self.sigma else self.unit
@@ -149,7 +150,7 @@ class Shrunk(Term):
         pairs = list(zip(self.names, self.design.columns, strict=True))[:MOST_SPELLED]
         summands = [f"β({name}) × {column.name}" for name, column in pairs]
         if (more := len(self.names) - MOST_SPELLED) > 0:
-            summands.append(f"… ({more} more terms)")
+            summands.append(f"… ({counted(more, 'more term')})")
         shared, slopes = [s.name for s in self.scalars], f"β({prefix_of(self.target)}shrunk)"
         sd = self.scales.equation(shared, self.sigma or f"{self.unit:.3g}")
         equations = [(f"each {slopes} × sd(its column)", "~", f"normal(0, s), where s = {sd}")]

@@ -194,7 +194,7 @@ class Shrunk(Term):
     def tune(self, seen: Seen) -> Tuned:
         assert self.scales
         scale, first = float(np.mean(self._scale(seen.parts))), self.scalars[0]
-        centre = seen.before and seen.before.centre
+        centre = seen.before.centre if seen.before else None
         start = first.free(first.start) if centre is None else centre[0]
         tuned = MeanField(self.scales, self.scalars, scale, seen.info, seen.score).tuned(start)
         data = tuned.data | in_full(seen.info, seen.score, len(seen.eta))
@@ -231,7 +231,7 @@ def _learn(design: Design, prior: Prior, context: Context) -> Learnt:
     term = Shrunk(
         key=f"shrunk {context.target}",
         target=context.target,
-        scalars=tuple(_scalar(name + suffix, *rest, context) for name, *rest in scales.shared),
+        scalars=tuple(_scalar(n + suffix, link, own, context) for n, link, own in scales.shared),
         methods=(f"Slopes of standardised predictors shared the {scales.citation}.",),
         design=design,
         names=tuple(f"b_{name}" if name in taken else name for name in names),

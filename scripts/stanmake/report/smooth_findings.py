@@ -35,7 +35,8 @@ def smooths(results: Results) -> Iterator[Finding]:
 
 def _subject(part: FitPlan, smooth: Smooth) -> str:
     where = "" if smooth.parameter == "mu" else f" in the formula of {smooth.parameter}"
-    return f"In {part.title}, {smooth.name}{where}"
+    response = f" for {part.response}," if part.response else ""
+    return f"In {part.name},{response} {smooth.name}{where}"
 
 
 def _described(results: Results, part: FitPlan, found: Judged) -> str:
@@ -59,11 +60,12 @@ def _described(results: Results, part: FitPlan, found: Judged) -> str:
     if len(stretches) > MOST_STRETCHES:
         return f"{text} {curve} clearly rises or falls in {len(stretches)} stretches of {x}.{apart}"
     shown = partial(number, spread=float(profile.x[-1] - profile.x[0]) / 10)
-    phrases = [
-        f"{'rises' if own.sign > 0 else 'falls'} from {shown(own.start)} to {shown(own.end)}"
-        for own in stretches
-    ]
-    return f"{text} {curve} clearly {joined(phrases)}, along {x}.{apart}"
+    ranges: dict[str, list[str]] = {}
+    for own in stretches:
+        verb = "rises" if own.sign > 0 else "falls"
+        ranges.setdefault(verb, []).append(f"from {shown(own.start)} to {shown(own.end)}")
+    phrases = ", and ".join(f"{verb} {joined(own)}" for verb, own in ranges.items())
+    return f"{text} {curve} clearly {phrases}, along {x}.{apart}"
 
 
 def _too_small(part: FitPlan, found: Judged) -> str:

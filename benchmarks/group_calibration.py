@@ -34,13 +34,17 @@ STUDIES = {
 
 
 def main(simulations: int, names: list[str]) -> None:
-    shared = {"data": str(EXAMPLES / "fields_simulated.csv"), "sampler": {"chains": 2}}
+    shared = {
+        "data": str(EXAMPLES / "fields_simulated.csv"),
+        "sampler": {"chains": 2, "draws": 500},
+    }
     shared["calibrate"] = {"simulations": simulations}
     with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder) / "config.yaml"
-        config.write_text(yaml.safe_dump({"studies": {n: STUDIES[n] | shared for n in names}}))
-        for name, study in stanmake.run(config, targets=["tables"], cores=1).items():
-            print(name, study.table("calibration").to_string(index=False), sep="\n")
+        for name in names:
+            config, table = Path(folder) / f"{name}.yaml", f"results/{name}/tables/calibration.csv"
+            config.write_text(yaml.safe_dump({"studies": {name: STUDIES[name] | shared}}))
+            stanmake.run(config, targets=[table], cores=1)
+            print(name, (Path(folder) / table).read_text(), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -173,7 +173,8 @@ def linked(rows: int) -> Kind:
         table,
         {"formula": formulas, "priors": USUAL | {"sd": SCALE, "sigma_Intercept": UNIT}},
         f"bf({', '.join(formulas)}), prior = {USUAL_IN_R} + {SD_IN_R} + "
-        f"prior({UNIT}, class = Intercept, dpar = sigma) + prior({SCALE}, class = sd, dpar = sigma)",
+        f"prior({UNIT}, class = Intercept, dpar = sigma) + "
+        f"prior({SCALE}, class = sd, dpar = sigma)",
     )
 
 

@@ -22,8 +22,16 @@ DIAGNOSTICS = "results/study/tables/diagnostics.csv"
 COLUMNS = ["kind", "rows", "verdict", "seconds", "ESS/s", "brms seconds", "brms ESS/s", "ratio"]
 
 
+def write_tables(kind: Kind, path: Path) -> dict[str, str]:
+    """Its matrices go beside the table. Gives their files by name."""
+    kind.table.round(5).to_csv(path, index=False)
+    for name, matrix in kind.matrices.items():
+        matrix.to_csv(path.with_name(f"{name}.csv"))
+    return {name: f"{name}.csv" for name in kind.matrices}
+
+
 def brms(kind: Kind, folder: Path, step: str) -> Timing:
-    kind.table.round(5).to_csv(folder / "table.csv", index=False)
+    write_tables(kind, folder / "table.csv")
     (folder / "call.R").write_text(kind.in_brms + "\n")
     (programs := CACHE / "brms-programs").mkdir(exist_ok=True)
     script = ["Rscript", "--vanilla", str(SCRIPTS / "fit_call.R"), str(programs), step]
@@ -34,8 +42,10 @@ def brms(kind: Kind, folder: Path, step: str) -> Timing:
 
 def stanmake(kind: Kind, bench: Bench) -> tuple[Timing, str]:
     folder = bench.new_folder()
-    kind.table.round(5).to_csv(folder / "simulated.csv", index=False)
-    write_study(folder, {"data": "simulated.csv", "models": {"main": kind.model}})
+    matrices = write_tables(kind, folder / "simulated.csv")
+    write_study(
+        folder, {"data": "simulated.csv", "matrices": matrices, "models": {"main": kind.model}}
+    )
     timing = bench.stanmake(folder, PARAMETERS, DIAGNOSTICS, cache="compiled")
     found = pd.read_csv(folder / DIAGNOSTICS).iloc[0]
     remedies = "" if pd.isna(found["remedy"]) else ", after remedies"

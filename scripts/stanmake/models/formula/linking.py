@@ -19,7 +19,7 @@ def shared_covariances(terms: Sequence[Linkable], book: PriorBook) -> dict[str, 
     for link_id, own, matrix in terms:
         together.setdefault((link_id, own.group), []).append((link_id, own, matrix))
     uses = Counter(link_id for link_id, _, _ in terms)
-    found = {}
+    found: dict[str, Covariance] = {}
     for (link_id, group), members in together.items():
         if len(members) == 1 < uses[link_id]:
             groups = listing(name for other, name in together if other == link_id)

@@ -36,7 +36,9 @@ def exact(held_out, joint):
 @pytest.fixture(scope="module")
 def scored(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("scored")).data(DATA)
-    project.study(MODELS, compare={"kfold": 4, "group": "g", "future": "day"}).run("tables")
+    compare = {"kfold": 4, "group": "g", "future": "day"}
+    # With the usual draws, the outlying group's score has a Monte Carlo error of about 0.17.
+    project.study(MODELS, compare=compare, sampler={"draws": 5000}).run("tables")
     return project
 
 

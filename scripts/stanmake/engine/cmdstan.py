@@ -21,13 +21,16 @@ from stanmake.engine.stan_csv import read_chain, read_table
 from stanmake.errors import STOPPING, UserError, shorten
 from stanmake.models.base import Program
 from stanmake.progress import Meter
+from stanmake.terminal import DISK_FULL, tells_of_full_disk
 
 # A chain whose parent was killed ends at its next line of output.
 ITERATIONS_A_LINE = 10
 PROGRESS = re.compile(r"Iteration: +(\d+) /")
 # More than a fit can have chains, so that each run of each chain has random numbers of its own.
 STREAMS_A_RUN = 100
-FULL_DISK_BYTES = 100_000
+# By the time that a chain's failure is seen, others may have cleared their files away.
+FULL_DISK_BYTES = 20_000_000
+FAILED_WRITE = "iostream error"
 
 
 class StanRefused(UserError):
@@ -142,7 +145,8 @@ class Stan:
             try:
                 yield folder
             except ValueError:
-                raise self._cut_short(folder) from None
+                # Stan does not notice if its very last write fails.
+                raise self._cut_short() from None
 
     def _call(self, run: Run, folder: Path) -> None:
         said, done = [], 0
@@ -163,12 +167,19 @@ class Stan:
         self.seconds += sum(map(float, re.findall(r"([\d.e+-]+) seconds \(Total\)", console)))
         # CmdStan begins with all of its settings, which are worth having once.
         self.console += console if run.draws and not run.traced else _after_settings(console)
+        if process.returncode and FAILED_WRITE in console:
+            # Under a quota, the disk itself has room.
+            raise (
+                OSError(errno.ENOSPC, DISK_FULL)
+                if tells_of_full_disk(console)
+                else self._cut_short()
+            )
         if process.returncode > 0 and run.start.position and not done:
             raise CannotResume
         if process.returncode:
             self.log(f"chain {self.number} failed. Stan said:\n{console}")
             refusal = _refusal(self.program, console) if process.returncode > 0 else None
-            raise refusal or self._cut_short(folder)
+            raise refusal or self._cut_short()
 
     def _arguments(self, run: Run, folder: Path) -> list[str]:
         start = run.start
@@ -206,9 +217,9 @@ class Stan:
         (folder / "data.json").write_text(f"{{{', '.join(members)}}}", "utf-8")
         return folder / "data.json"
 
-    def _cut_short(self, folder: Path) -> Exception:
-        if shutil.disk_usage(folder).free < FULL_DISK_BYTES:
-            return OSError(errno.ENOSPC, "No space left on device")
+    def _cut_short(self) -> Exception:
+        if shutil.disk_usage(self.data.parent).free < FULL_DISK_BYTES:
+            return OSError(errno.ENOSPC, DISK_FULL)
         return UserError(
             f"a chain of {self.program.name} was cut short. If it was not stopped on purpose, "
             "check the free disk space and memory, then run the same command."

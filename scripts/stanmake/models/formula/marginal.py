@@ -83,7 +83,8 @@ class Marginal:
         bundles, count = self.fit.unknowns.bundles, len(self.fit.scalars)
         sds = [sd for bundle in bundles for sd in bundle.sds if sd >= 0]
         cors = [count + cor for bundle in bundles for cor in bundle.cors]
-        return sorted({*sds, *cors} | ({self.residual} - {None}))
+        residual = [] if self.residual is None else [self.residual]
+        return sorted({*sds, *cors, *residual})
 
     def log_density(self, free: np.ndarray) -> np.ndarray:
         near, span = self.near, self.fit.unknowns.coefficients

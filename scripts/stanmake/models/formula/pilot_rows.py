@@ -100,8 +100,8 @@ class PilotRows:
 
     def _by_row(self, etas: list[np.ndarray], parts: Parts, averaged: bool = True) -> np.ndarray:
         if self.working:
-            number, values, weights = self.working
-            return -0.5 * weights * (values - etas[number][:, 0]) ** 2
+            number, working, weights = self.working
+            return -0.5 * weights * (working - etas[number][:, 0]) ** 2
         if averaged and self.uncertainty is not None:
             # Without this, a residual sd would collapse, and rare counts would seem to say nothing.
             etas = [etas[0] + np.outer(self.uncertainty, [-1, 1]), *etas[1:]]

@@ -10,8 +10,9 @@ from stanmake.models.formula import cells
 
 MOST_DIRECTIONS = 20
 # A direction is soft if it has less than this share of the precision that its levels suggest.
-SOFT = 0.4
+SOFT = 0.2
 KRYLOV_STEPS = 6
+TRACE = 0.01
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,9 @@ def soft_rotation(
     whole = np.kron(np.eye(width), directions)
     info = (whole.T @ info_times(whole)).reshape(width, count, width, count)
     turn = full_rotation(info, root, None)
-    # The levels that give way are spread over all others, so they had best be typical ones.
-    by_info = np.argsort(own[0, 0], kind="stable")
-    order = np.roll(by_info, (count - size) // 2)
+    # The levels that give way take an average of all others, so should have their mean variance.
+    variance = 1 / (own[0, 0].clip(0) + root[0, 0] ** -2)
+    order = np.argsort(np.abs(variance - variance.mean()), kind="stable")
     (packed, lengths), triangle = linalg.qr((directions @ turn)[order], mode="raw")
     normals = np.empty_like(packed)
     normals[order] = np.tril(packed, -1) + np.eye(size, count)
@@ -92,7 +93,9 @@ def _soft_directions(
     """Orthonormal, as levels by directions. Block Lanczos finds them."""
     width, _, size = own.shape
     inverse = np.linalg.inv(root)
-    prior = (inverse.T @ inverse)[:, :, None]
+    # Only a direction with no information is independent of those orthogonal to it, and the prior
+    # would tilt the search away from that. A trace of it serves the levels that have no rows.
+    prior = TRACE * (inverse.T @ inverse)[:, :, None]
     scaling = cells.as_sparse(cells.inverse_root(own + prior))
     precision = cells.as_sparse(np.broadcast_to(prior, own.shape))
 

@@ -286,7 +286,7 @@ class Elimination:
         self, moves: np.ndarray, nested_only: bool = False
     ) -> dict[Bundle | None, np.ndarray]:
         """How the later stages follow some moves, each in units of its prior."""
-        found = {}
+        found: dict[Bundle | None, np.ndarray] = {}
         for bundle, places, regression in self.responses:
             if nested_only and bundle is None:
                 continue

@@ -82,7 +82,7 @@ def choose_pieces(structure: Structure, condensing: Condensing, correlated: bool
         terms=_pieces_of(structure.terms),
         shifting=_pieces_of([term for term in structure.terms if term.shift_count]),
         correlated=correlated,
-        tie=structure.tie and structure.tie.stan_piece(),
+        tie=structure.tie.stan_piece() if structure.tie else None,
         known=tuple(name for name in KNOWN_TYPES if name in added),
         in_runs=wrapped or threaded or bool(structure.family.atoms),
         wrapped=wrapped,

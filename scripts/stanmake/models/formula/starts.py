@@ -35,6 +35,6 @@ def start_curves(fit: PenalisedFit) -> None:
         fit.converge(held, ROUNDS)
         pairs = zip(coefficients, fit.coefficients, strict=True)
         height = fit.log_lik(fit.values, fit.free)
-        height += sum(c.prior.log_density(np.clip(value, *c.bounds)) for c, value in pairs)
+        height += sum(float(c.prior.log_density(np.clip(at, *c.bounds))) for c, at in pairs)
         found.append((np.nan_to_num(height, nan=-np.inf), fit.values, fit.free))
     _, fit.values, fit.free = max(found, key=lambda rival: rival[0])

@@ -6,8 +6,9 @@ from stanmake.data.table import Table
 from stanmake.models.base import Draws, Edit
 from stanmake.models.formula.edits import with_call_replaced
 from stanmake.models.formula.joint import Joint
+from stanmake.models.formula.smooth_inputs import Inputs
 from stanmake.models.formula.structure import Predictor, Structure
-from stanmake.models.formula.terms.basis_term import BasisTerm, Inputs
+from stanmake.models.formula.terms.basis_term import BasisTerm
 from stanmake.models.formula.wider_edits import of_whole_model
 from stanmake.models.smooths import Smooth
 

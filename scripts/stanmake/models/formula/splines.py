@@ -102,7 +102,9 @@ def splines_from_json(saved: dict[str, Any]) -> Splines:
     if saved["kind"] == "cubics":
         return _cubics_from_json(saved)
     if saved["kind"] == "plates":
-        return Plates(*(np.array(saved[name]) for name in ("knots", "weights", "centre")))
+        return Plates(
+            np.array(saved["knots"]), np.array(saved["weights"]), np.array(saved["centre"])
+        )
     first, second = map(_cubics_from_json, saved["margins"])
     return Products((first, second), np.array(saved["weights"]))
 

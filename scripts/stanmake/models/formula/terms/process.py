@@ -13,8 +13,9 @@ from stanmake.errors import UserError, listing
 from stanmake.models.formula.parameters import Scalar
 from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.priors import Prior, rounded
+from stanmake.models.formula.smooth_inputs import Inputs
 from stanmake.models.formula.terms.base import Context, Learnt, StanPiece
-from stanmake.models.formula.terms.basis_term import BasisTerm, Inputs, options_of, with_options
+from stanmake.models.formula.terms.basis_term import BasisTerm, options_of, with_options
 from stanmake.models.formula.tunable import Seen, Tuned
 from stanmake.models.formula.waves import KERNELS, Kernel, Waves
 from stanmake.models.formula.weight_fit import WeightFit

@@ -11,9 +11,10 @@ from stanmake.errors import UserError, counted, listing
 from stanmake.models.formula import splines, syntax
 from stanmake.models.formula.parameters import Scalar
 from stanmake.models.formula.priors import rounded
+from stanmake.models.formula.smooth_inputs import Inputs
 from stanmake.models.formula.splines import Blocks, Splines
 from stanmake.models.formula.terms.base import Context
-from stanmake.models.formula.terms.basis_term import BasisTerm, Inputs, options_of, with_options
+from stanmake.models.formula.terms.basis_term import BasisTerm, options_of, with_options
 
 BASES = {"tp": "thin-plate", "cr": "cubic", "cc": "cyclic cubic"}
 MOST_K = 300

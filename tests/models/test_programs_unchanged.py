@@ -53,11 +53,15 @@ def able(model):
             "has one value, where the rows have 60 values",
         ),
         ("vector[6] log_lik; vector[N] y_rep;", ["y_rep"], "so the model is not cross-validated"),
-        ("vector[counted] log_lik;", [], "known only once Stan runs"),
+        ("vector[counted] log_lik;", ["log_lik"], ""),
+        ("vector[stopped] log_lik;", [], "known only once Stan runs"),
     ],
 )
 def test_a_name_that_does_not_fit_costs_only_its_feature(project, generated, serving, note):
-    sizes = "int twice; int counted = 0; twice = 2 * N; for (i in 1:N) counted += y[i] > 0;"
+    sizes = """int twice; int counted = 0; int stopped = 0; twice = 2 * N;
+        for (i in 1:N) if (y[i] > 0) counted += 2; else { counted = counted + 1; }
+        for (value in y) counted -= value > 0;
+        for (i in 1:N) { if (y[i] > 0) break; stopped += 1; }"""
     model = on_table(project, stan("int N; vector[N] y;", generated, transformed=sizes)).main.model
     assert (able(model), model.rows, len(model.notes)) == (serving, 60, int(bool(note)))
     assert note in "".join(model.notes)

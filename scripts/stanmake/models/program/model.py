@@ -29,9 +29,10 @@ from stanmake.models.program.graph import FACTOR, program_graph, with_densities
 from stanmake.models.program.inputs import Inputs
 from stanmake.models.program.naming import indexed_axes, leading
 from stanmake.models.program.own_lines import RewrittenProgram
-from stanmake.models.program.sizes import Shape, shape_of, with_transformed_data
+from stanmake.models.program.sizes import Shape, shape_of
 from stanmake.models.program.stanc import Source
 from stanmake.models.program.syntax_tree import Declaration, declarations, read_tree
+from stanmake.models.program.transformed_data import with_transformed_data
 from stanmake.on_disk import LONGEST_IN_MEMORY, flat_rows
 from stanmake.study.fits import FitSettings
 

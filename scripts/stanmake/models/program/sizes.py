@@ -1,13 +1,12 @@
 """Works out a program's sizes and bounds from its data, where they are plain arithmetic."""
 
 import operator
-from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from stanmake.models.program.syntax_tree import Declaration, Tree, find, name_of, part
+from stanmake.models.program.syntax_tree import Declaration, Tree, find, name_of
 
 Shape = tuple[int, ...]
 OPERATORS: dict[str, Callable[..., Any]] = {
@@ -55,36 +54,20 @@ def bounds_of(
     return low, ends[-1] if kind in ("Upper", "LowerUpper") else None
 
 
-def with_transformed_data(
-    data: Mapping[str, Any], tree: Tree, declared: dict[str, Declaration]
-) -> dict[str, Any]:
-    """The data, and the transformed data that are set just once, outside loops and branches."""
-    block, known = part(tree, "transformeddatablock"), dict(data)
-    changes = Counter(name_of(node) for node in find(block, "Assignment"))
-    values = {n: d.value for n, d in declared.items() if d.block == "transformeddatablock"}
-    changes.update(name for name, value in values.items() if value)
-    for statement in (node[1] for node in find(block, "stmt")):
-        if statement[0] == "Assignment" and not any(find(statement[1], "LIndexed")):
-            values[name_of(statement)] = part(statement, "assign_rhs")
-    for name, value in values.items():
-        known[name] = _value(value, known) if changes[name] == 1 else None
-    return known
-
-
 def number(tree: Tree, known: Mapping[str, Any]) -> float | None:
     """None for what only Stan can work out."""
-    value = _value(tree, known)
+    value = value_of(tree, known)
     return float(value) if isinstance(value, int | float | np.number | np.bool) else None
 
 
-def _value(tree: Tree, known: Mapping[str, Any]) -> Any:
+def value_of(tree: Tree, known: Mapping[str, Any]) -> Any:
     node: Tree = next(find(tree, "expr"), [None, [None]])[1]
     kind = node[0]
     if kind in ("IntNumeral", "RealNumeral"):
         return (int if kind == "IntNumeral" else float)(node[1].replace("_", ""))
     if kind == "Variable":
         return known.get(name_of(node))
-    operands = [_value(item, known) for item in find(node, "expr")]
+    operands = [value_of(item, known) for item in find(node, "expr")]
     if kind is None or any(operand is None for operand in operands):
         return None
     try:

@@ -62,7 +62,7 @@ class Bench:
             "family": problem.family,
             "models": problem.models,
             "priors": {name: prior for name, prior, applies in priors if applies},
-            "sampler": {"chains": CHAINS, "warmup": DRAWS, "draws": DRAWS, "seed": SEED},
+            "sampler": {"chains": CHAINS, "seed": SEED},
         }
         return write_study(folder, study | overrides)
 

@@ -23,7 +23,7 @@ def geometry(pilot: Pilot, collapsed: Bundle | None) -> StanData:
 
 
 def _scalar_data(pilot: Pilot) -> StanData:
-    scales = pilot.scale_map
+    scales = pilot.scale_map.cautious()
     return {
         "C": len(pilot.cor_shapes),
         "cor_shape": pilot.cor_shapes,

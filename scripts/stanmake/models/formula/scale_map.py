@@ -20,6 +20,8 @@ WALK = 80
 LEAST_SHARE = 0.15
 # No stretch of a warp is flatter than this share of its middle.
 LEAST_SLOPE = 0.15
+# So many of a warp's slopes lie near a wall, and have at most this share of the inner ones.
+OUTER, WALL_SLOPE = 3, 0.45
 # No draw counts as rougher than this.
 WALL = 15
 
@@ -149,6 +151,21 @@ class ScaleMap:
                 kept.append(walkers[moved])
         draws = np.hstack(kept)
         return self._matching(draws, np.full(draws.shape[1], 1 / draws.shape[1]), moved)
+
+    def cautious(self) -> "ScaleMap":
+        """Flatter where a pair's correlation meets its wall, whose place varies with the balance.
+
+        The tail that is left over costs a few gradients, where a wall would cause divergences.
+        """
+        centre, spread, bends = self.centre.copy(), self.spread.copy(), self.bends.copy()
+        for pair in (pair for pair in self.pairs if pair.cor is not None):
+            slopes = spread[pair.cor] + np.cumsum([0, *bends[pair.cor]])
+            outer = slice(None, OUTER) if pair.lever > 0 else slice(-OUTER, None)
+            slopes[outer] = slopes[outer].clip(max=WALL_SLOPE * slopes[OUTER:-OUTER].mean())
+            spread[pair.cor], bends[pair.cor] = slopes[0], np.diff(slopes)
+        flatter, zeros = replace(self, spread=spread, bends=bends), np.zeros((len(centre), 1))
+        centre += (self.warped(zeros)[0] - flatter.warped(zeros)[0])[:, 0]
+        return replace(flatter, centre=centre)
 
     def _matching(self, draws: np.ndarray, weights: np.ndarray, moved: list[int]) -> "ScaleMap":
         """The Gaussian copula of weighted draws."""

@@ -89,7 +89,11 @@ def test_an_effective_draw_takes_few_gradients(project, formula, family, most):
 
 @pytest.mark.parametrize(
     "formula",
-    ["growth ~ x + (x | top)", "nested ~ x + (1 | top/g/plot)", "nested ~ x + (1 | g) + (1 | rater)"],
+    [
+        "growth ~ x + (x | top)",
+        "nested ~ x + (1 | top/g/plot)",
+        "nested ~ x + (1 | g) + (1 | rater)",
+    ],
 )
 def test_lp_is_the_posterior_times_the_exact_conditional_spread(project, plain_rows, formula):
     """In a balanced design, the stages' Jacobian is that of the true conditional normal."""

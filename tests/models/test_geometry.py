@@ -11,13 +11,14 @@ from scipy import stats
 from oracle import normal_log_density
 from stanmake.engine.compile import compiled
 from stanmake.engine.sampling import Sampling, first_tuning
-from stanmake.models.formula import condense, cross_products, stages
+from stanmake.models.formula import condense, cross_products
 from stanmake.models.formula.families import find_family
-from stanmake.models.formula.marginal import Marginal
-from stanmake.models.formula.penalised_fit import PenalisedFit
-from stanmake.models.formula.pilot import Pilot
-from stanmake.models.formula.scale_map import Pair, ScaleMap
 from stanmake.models.formula.stan_rows import shift_matrix
+from stanmake.models.formula.tuning import stages
+from stanmake.models.formula.tuning.marginal import Marginal
+from stanmake.models.formula.tuning.penalised_fit import PenalisedFit
+from stanmake.models.formula.tuning.pilot import Pilot
+from stanmake.models.formula.tuning.scale_map import Pair, ScaleMap
 
 FLAT = {"Intercept": "flat", "slopes": "flat"}
 

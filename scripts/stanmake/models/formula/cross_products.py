@@ -11,7 +11,7 @@ from scipy import sparse
 from stanmake.models.base import Draws, StanData, draw_count
 from stanmake.models.formula.condense import triangular_factor
 from stanmake.models.formula.stan_rows import StanRows, shift_matrix
-from stanmake.models.formula.unknowns import Bundle
+from stanmake.models.formula.tuning.unknowns import Bundle
 
 LEVELS_TO_COLLAPSE = 50
 NO_PRODUCTS: StanData = {

@@ -18,9 +18,9 @@ from stanmake.models.formula.joint import Joint
 from stanmake.models.formula.learning import Learner, ResponseRows
 from stanmake.models.formula.model import FormulaModel
 from stanmake.models.formula.prior_book import PriorBook
-from stanmake.models.formula.process_sizing import with_sized_processes
 from stanmake.models.formula.several import SeveralResponses
 from stanmake.models.formula.syntax import read_formula
+from stanmake.models.formula.tuning.process_sizing import with_sized_processes
 from stanmake.study.fits import FitSettings
 
 

@@ -10,16 +10,16 @@ from stanmake.data.levels import combine
 from stanmake.models.base import StanData
 from stanmake.models.formula.cross_products import NO_PRODUCTS, collapsible, cross_products
 from stanmake.models.formula.families import find_family
-from stanmake.models.formula.geometry import geometry
 from stanmake.models.formula.joint import Joint, stan_suffix
 from stanmake.models.formula.parameters import Coefficient, Layout, Scalar
-from stanmake.models.formula.pilot import Pilot
 from stanmake.models.formula.response import Rows, take
 from stanmake.models.formula.stan_program import Pieces
 from stanmake.models.formula.stan_rows import StanRows, own_arrays, shift_starts, sides
 from stanmake.models.formula.structure import Structure
 from stanmake.models.formula.terms.base import Term
-from stanmake.models.formula.unknowns import Bundle
+from stanmake.models.formula.tuning.geometry import geometry
+from stanmake.models.formula.tuning.pilot import Pilot
+from stanmake.models.formula.tuning.unknowns import Bundle
 
 ROWS_A_TASK = 4096
 MOST_SHARED_WEIGHTS = 100

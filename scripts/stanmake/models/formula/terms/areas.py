@@ -13,7 +13,6 @@ from stanmake.data.table import Table
 from stanmake.errors import UserError, counted, listing, shorten
 from stanmake.files import seed_for
 from stanmake.models.base import Draws, Grouping, Node, StanData, Variable
-from stanmake.models.formula.area_geometry import AreaFit
 from stanmake.models.formula.group_priors import effect_unit
 from stanmake.models.formula.maps import read_map
 from stanmake.models.formula.matrices import matrix_file
@@ -32,7 +31,8 @@ from stanmake.models.formula.terms.base import (
 )
 from stanmake.models.formula.terms.coefficients import Coefficients
 from stanmake.models.formula.terms.group import Group
-from stanmake.models.formula.tunable import Seen, Tuned
+from stanmake.models.formula.tuning.area_geometry import AreaFit
+from stanmake.models.formula.tuning.tunable import Seen, Tuned
 
 EVEN_SHARE = Prior("beta", (1, 1))
 

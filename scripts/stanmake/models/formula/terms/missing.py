@@ -20,7 +20,7 @@ from stanmake.models.formula.response import Rows, take
 from stanmake.models.formula.syntax import bare
 from stanmake.models.formula.terms.base import Context, Learnt, StanPiece, Term
 from stanmake.models.formula.terms.process import Process
-from stanmake.models.formula.tunable import Seen, Tuned
+from stanmake.models.formula.tuning.tunable import Seen, Tuned
 
 MOST_GAPS = 20_000
 

@@ -16,9 +16,9 @@ from stanmake.models.formula.priors import Prior, rounded
 from stanmake.models.formula.smooth_inputs import Inputs
 from stanmake.models.formula.terms.base import Context, Learnt, StanPiece
 from stanmake.models.formula.terms.basis_term import BasisTerm, options_of, with_options
-from stanmake.models.formula.tunable import Seen, Tuned
+from stanmake.models.formula.tuning.tunable import Seen, Tuned
+from stanmake.models.formula.tuning.weight_fit import WeightFit
 from stanmake.models.formula.waves import KERNELS, Kernel, Waves
-from stanmake.models.formula.weight_fit import WeightFit
 
 FEWEST_PLACES = 4
 # By the number of inputs: the waves that a first pilot fit looks through, and the most by default.

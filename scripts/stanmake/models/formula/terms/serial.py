@@ -18,7 +18,6 @@ from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.priors import Prior, rounded
 from stanmake.models.formula.response import Rows
 from stanmake.models.formula.series_syntax import SeriesSyntax
-from stanmake.models.formula.series_tuning import SeriesTuner
 from stanmake.models.formula.terms.base import (
     Context,
     Description,
@@ -29,7 +28,8 @@ from stanmake.models.formula.terms.base import (
 )
 from stanmake.models.formula.time_steps import Clock
 from stanmake.models.formula.timeline import NOWHERE, Timeline
-from stanmake.models.formula.tunable import Seen, Tuned
+from stanmake.models.formula.tuning.series_tuning import SeriesTuner
+from stanmake.models.formula.tuning.tunable import Seen, Tuned
 
 NATURAL_RESIDUALS = ("gaussian", "student")
 MOST_LATENT_ROWS = 50_000

@@ -18,7 +18,6 @@ from stanmake.models.formula.prior_book import PriorBook
 from stanmake.models.formula.priors import FLAT, Prior
 from stanmake.models.formula.response import Rows
 from stanmake.models.formula.shrinkage import shrunk_columns
-from stanmake.models.formula.shrinkage_tuning import MeanField, in_full
 from stanmake.models.formula.terms.base import (
     Context,
     Description,
@@ -30,7 +29,8 @@ from stanmake.models.formula.terms.base import (
     prefix_of,
 )
 from stanmake.models.formula.terms.coefficients import TAKEN_NAMES, Coefficients
-from stanmake.models.formula.tunable import Seen, Tuned
+from stanmake.models.formula.tuning.shrinkage_tuning import MeanField, in_full
+from stanmake.models.formula.tuning.tunable import Seen, Tuned
 
 MOST_SPELLED = 6
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from stanmake.models.base import StanData
-from stanmake.models.formula.pilot import Pilot
-from stanmake.models.formula.scale_map import KNOTS, SHARPNESS
-from stanmake.models.formula.stages import Stage
-from stanmake.models.formula.unknowns import Bundle
+from stanmake.models.formula.tuning.pilot import Pilot
+from stanmake.models.formula.tuning.scale_map import KNOTS, SHARPNESS
+from stanmake.models.formula.tuning.stages import Stage
+from stanmake.models.formula.tuning.unknowns import Bundle
 
 # Estimates share one noise if the square roots of their shares agree to about this.
 ALIKE = 0.1

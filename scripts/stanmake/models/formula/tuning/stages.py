@@ -7,10 +7,10 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, cg
 
-from stanmake.models.formula import cells
-from stanmake.models.formula.penalised_fit import Quadratic
-from stanmake.models.formula.rotations import Basis, full_rotation, soft_rotation
-from stanmake.models.formula.unknowns import Bundle, Unknowns
+from stanmake.models.formula.tuning import cells
+from stanmake.models.formula.tuning.penalised_fit import Quadratic
+from stanmake.models.formula.tuning.rotations import Basis, full_rotation, soft_rotation
+from stanmake.models.formula.tuning.unknowns import Bundle, Unknowns
 
 # With no more levels than this, an sd is too uncertain to be taken at its estimate.
 FEW_LEVELS = 10

@@ -7,9 +7,9 @@ from stanmake.models.formula.families import find_family
 from stanmake.models.formula.joint import Joint
 from stanmake.models.formula.learning import ResponseRows
 from stanmake.models.formula.model import FormulaModel
-from stanmake.models.formula.pilot import Pilot
 from stanmake.models.formula.structure import Structure, TableRows
 from stanmake.models.formula.terms.process import Process
+from stanmake.models.formula.tuning.pilot import Pilot
 
 MOST_PILOTS = 4
 # From a model's terms and rows to each of its responses.

@@ -16,7 +16,7 @@ from stanmake.models.formula.links import LINKS
 from stanmake.models.formula.parameters import Scalar
 from stanmake.models.formula.response import Rows
 from stanmake.models.formula.timeline import Timeline
-from stanmake.models.formula.tunable import Seen, Tuned
+from stanmake.models.formula.tuning.tunable import Seen, Tuned
 
 FEWEST_ROWS = 3
 NEWTON_STEPS = 5

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from stanmake.models.formula import cells
+from stanmake.models.formula.tuning import cells
 
 MOST_DIRECTIONS = 20
 # A direction is soft if it has less than this share of the precision that its levels suggest.

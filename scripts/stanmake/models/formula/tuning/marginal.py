@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanmake.models.formula import cells
-from stanmake.models.formula.penalised_fit import PenalisedFit, Quadratic
-from stanmake.models.formula.stages import Stage
-from stanmake.models.formula.unknowns import Bundle
+from stanmake.models.formula.tuning import cells
+from stanmake.models.formula.tuning.penalised_fit import PenalisedFit, Quadratic
+from stanmake.models.formula.tuning.stages import Stage
+from stanmake.models.formula.tuning.unknowns import Bundle
 
 
 def best_values(

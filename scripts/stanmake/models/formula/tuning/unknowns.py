@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from stanmake.models.formula import cells, correlations
-from stanmake.models.formula.effect_blocks import EffectBlock, effect_blocks
+from stanmake.models.formula import correlations
 from stanmake.models.formula.joint import Joint
 from stanmake.models.formula.stan_rows import StanRows
 from stanmake.models.formula.structure import Structure
-from stanmake.models.formula.tunable import Penalised
+from stanmake.models.formula.tuning import cells
+from stanmake.models.formula.tuning.effect_blocks import EffectBlock, effect_blocks
+from stanmake.models.formula.tuning.tunable import Penalised
 
 UNIT_SD = -1
 

@@ -9,7 +9,7 @@ from scipy import special
 from stanmake.models.base import StanData
 from stanmake.models.formula.local_scales import R2D2, Horseshoe
 from stanmake.models.formula.parameters import Scalar
-from stanmake.models.formula.tunable import Tuned
+from stanmake.models.formula.tuning.tunable import Tuned
 
 SWEEPS = 12
 # Slopes are drawn together where they are few, or have few rows each, up to this work a gradient.

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from stanmake.models.formula import cells, correlations
+from stanmake.models.formula import correlations
 from stanmake.models.formula.joint import Joint
 from stanmake.models.formula.parameters import Parts
-from stanmake.models.formula.pilot_rows import PilotRows, quadratic
-from stanmake.models.formula.unknowns import UNIT_SD, Bundle, Unknowns
+from stanmake.models.formula.tuning import cells
+from stanmake.models.formula.tuning.pilot_rows import PilotRows, quadratic
+from stanmake.models.formula.tuning.unknowns import UNIT_SD, Bundle, Unknowns
 
 MOST_ROUNDS = 60
 ENOUGH_GAIN = 0.05

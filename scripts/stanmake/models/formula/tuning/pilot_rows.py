@@ -13,7 +13,7 @@ from stanmake.models.formula.parameters import Parts
 from stanmake.models.formula.response import Rows
 from stanmake.models.formula.stan_rows import StanRows, shift_matrix
 from stanmake.models.formula.structure import Predictor, Structure
-from stanmake.models.formula.unknowns import Unknowns
+from stanmake.models.formula.tuning.unknowns import Unknowns
 
 # Derivatives are differences over this share of a predictor's unit, or of a row's own sd.
 PROBE = 0.02

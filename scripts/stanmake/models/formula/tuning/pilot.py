@@ -6,21 +6,21 @@ from itertools import combinations
 
 import numpy as np
 
-from stanmake.models.formula import cells
 from stanmake.models.formula.families.base import Family
 from stanmake.models.formula.joint import Joint
-from stanmake.models.formula.marginal import Marginal
 from stanmake.models.formula.parameters import Parts
-from stanmake.models.formula.penalised_fit import PenalisedFit
-from stanmake.models.formula.pilot_rows import PilotRows
-from stanmake.models.formula.scale_map import Pair, ScaleMap
-from stanmake.models.formula.stages import Elimination
 from stanmake.models.formula.stan_rows import StanRows, shift_matrix, shift_starts
-from stanmake.models.formula.starts import start_curves
 from stanmake.models.formula.structure import Structure
 from stanmake.models.formula.terms.base import Term
-from stanmake.models.formula.tunable import Penalised, Seen, Tunable, Tuned
-from stanmake.models.formula.unknowns import Unknowns
+from stanmake.models.formula.tuning import cells
+from stanmake.models.formula.tuning.marginal import Marginal
+from stanmake.models.formula.tuning.penalised_fit import PenalisedFit
+from stanmake.models.formula.tuning.pilot_rows import PilotRows
+from stanmake.models.formula.tuning.scale_map import Pair, ScaleMap
+from stanmake.models.formula.tuning.stages import Elimination
+from stanmake.models.formula.tuning.starts import start_curves
+from stanmake.models.formula.tuning.tunable import Penalised, Seen, Tunable, Tuned
+from stanmake.models.formula.tuning.unknowns import Unknowns
 
 WIDEST_START = 0.7
 ROUNDS_WITH_BUNDLES = 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stanmake.models.formula.penalised_fit import PenalisedFit
+from stanmake.models.formula.tuning.penalised_fit import PenalisedFit
 
 PRIOR_DRAWS = 200
 # So many of the best draws are improved, besides the priors' centres, each by so many rounds.

@@ -1,0 +1,1 @@
+"""The pilot fit, and the exact changes of variable that it sets."""

@@ -83,8 +83,8 @@ class Trace:
     variables: np.ndarray
 
     def since(self, first: int) -> "Trace":
-        rows = self.log_density, self.steps, self.positions, self.gradients
-        return Trace(*(values[first:] for values in rows), variables=self.variables)
+        by_row = ("log_density", "steps", "positions", "gradients")
+        return replace(self, **{name: getattr(self, name)[first:] for name in by_row})
 
 
 @dataclass

@@ -13,7 +13,7 @@ def row_moments(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Both are per trial."""
     family, parts = structure.family, structure.layout.split(draws)
-    etas, squared_trials = structure.etas(rows, parts), 1.0
+    etas, squared_trials = structure.etas(rows, parts), np.ones(())
     if "trials" in rows.response:
         squared_trials = rows.response["trials"].clip(1)[:, None] ** 2
 

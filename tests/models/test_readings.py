@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
+from made_up import results_from
 from oracle import assert_agrees, moments, normal_log_density
 from stanmake.data.table import Table
 from stanmake.models.formula.priors import read_prior
@@ -236,3 +237,12 @@ def test_a_subset_keeps_the_whole_tables_event_and_outcomes(project):
     project.data(DATA.assign(part=np.where(RATING > 1, "high", "low")))
     project.study("rating ~ t", family="cumulative", for_each={"part": "high"})
     assert project.build("s.high").main.model.outline.outcomes == ("1", "2", "3", "4")
+
+
+@pytest.mark.parametrize("right", ["x * site", "x + factor(k)", "x + k"])
+def test_a_subset_predicts_though_a_predictor_is_constant_in_it(project, right):
+    data = line_data().assign(k=np.arange(60) % 6 * 2)
+    project.data(data).study(f"y ~ {right}", for_each={"site": ["s1"]})
+    study = project.build("s.s1")
+    draws = {"m": study.main.model.prior_draws(50, np.random.default_rng(0))}
+    assert results_from(study, draws).table("predictions")["median"].notna().all()

@@ -85,6 +85,12 @@ class Design:
         ]
         return replace(self, columns=columns, left_out=left_out, aliases=weights.T.tolist())
 
+    def idle_columns(self, categories_only: bool = False) -> list[str]:
+        """Those that `matrix` reads though a subset has left them no coefficient."""
+        used = {variable for column in self.columns for variable in column.variables}
+        idle = (v for v in self.variables if v not in used and (v.is_factor or not categories_only))
+        return [name for variable in idle for name in variable.columns]
+
     def matrix(self, table: Table, ones: Mapping[Variable, np.ndarray] | None = None) -> np.ndarray:
         """Rows by columns, for any table that has the variables' columns.
 

@@ -77,6 +77,12 @@ class Coefficients(Term):
     def products(self) -> list[Product]:
         return [column.variables for column in self.design.columns]
 
+    def held_columns(self) -> list[str]:
+        return self.design.idle_columns()
+
+    def held_labels(self) -> list[str]:
+        return self.design.idle_columns(categories_only=True)
+
     def describe(self, replaced: Mapping[str, str]) -> Description:
         description = Description()
         for coefficient, column in zip(self.coefficients, self.design.columns, strict=True):

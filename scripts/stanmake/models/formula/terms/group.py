@@ -297,10 +297,11 @@ class Group(Term):
 
     def held_columns(self) -> list[str]:
         weights = (name for weight in self.membership.weights for name in weight.columns)
-        return [*weights, *self.held_labels()]
+        return [*weights, *self.held_labels(), *self.design.idle_columns()]
 
     def held_labels(self) -> list[str]:
-        return [self.membership.by] if self.membership.by else []
+        by = [self.membership.by] if self.membership.by else []
+        return by + self.design.idle_columns(categories_only=True)
 
     def grouping(self) -> Grouping:
         is_multiple = self.membership.is_multiple

@@ -172,9 +172,11 @@ def moments(log_density, ranges, draws=30_000, start=None):
         with np.errstate(all="ignore"):
             return np.nan_to_num(log_density(constrained(free)) + volume, nan=-1e300, neginf=-1e300)
 
-    start = np.zeros(len(ranges)) if start is None else np.array(start, dtype=float)
-    best = optimize.minimize(lambda free: -target(free[None])[0], start)
-    centre, shape, rng = best.x, (best.hess_inv + best.hess_inv.T) / 2, np.random.default_rng(0)
+    first = np.zeros(len(ranges)) if start is None else np.array(start, dtype=float)
+    best = optimize.minimize(lambda free: -target(free[None])[0], first)
+    # From a start near the peak, the optimiser stops before it has learnt the curvature.
+    shape = best.hess_inv if start is None else np.linalg.inv(curvature(target, best.x))
+    centre, shape, rng = best.x, (shape + shape.T) / 2, np.random.default_rng(0)
     for count in (draws // 6, draws // 6, draws):
         proposal = stats.multivariate_t(centre, 1.2 * shape, df=6)
         free = proposal.rvs(count, rng).reshape(count, -1)
@@ -186,6 +188,16 @@ def moments(log_density, ranges, draws=30_000, start=None):
     assert 1 / (weights @ weights) > draws / 10, "the oracle's own weights are poor"
     values = constrained(free)
     return {n: (weights @ v, np.sqrt(weights @ (v - weights @ v) ** 2)) for n, v in values.items()}
+
+
+def curvature(log_density, at, step=1e-3):
+    """Minus the Hessian, by central differences."""
+    moves, size = step * np.eye(len(at)), len(at)
+    return -sum(
+        a * b * log_density((at + a * moves[:, None] + b * moves).reshape(-1, size))
+        for a in (1, -1)
+        for b in (1, -1)
+    ).reshape(size, size) / (4 * step**2)
 
 
 def assert_agrees(draws, exact):

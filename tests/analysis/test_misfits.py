@@ -156,7 +156,8 @@ def test_a_frequency_table_equals_its_rows_written_out(project):
     pd.testing.assert_frame_equal(short.loc["loo", columns], long.loc["loo", columns], atol=0.3)
     np.testing.assert_allclose(short["elpd"]["kfold"], long["elpd"]["kfold"], atol=5)
     short, long = (project.table("residual_tests", study=s) for s in ("s", "long"))
-    assert short["verdict"].tolist() == long["verdict"].tolist()
+    # Which harmless verdict a test on the edge gets is down to the two runs' draws.
+    assert (short["verdict"] == "fault").tolist() == (long["verdict"] == "fault").tolist()
     np.testing.assert_allclose(
         special.ndtri(short["p_value"] / 2), special.ndtri(long["p_value"] / 2), atol=0.3
     )

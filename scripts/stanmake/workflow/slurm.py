@@ -42,6 +42,8 @@ class _Watch:
             if reason is None:
                 # Snakemake then looks for the job's files, and tries again if they are missing.
                 self.report_job_success(job)
+                # The plugin saw nothing finish, so it would ask ever more seldom.
+                self.executor.next_seconds_between_status_checks = None
             elif reason in HOPELESS and _answer("scancel", job.external_jobid) is not None:
                 self._refused(f"it asks for more than its partition has ({reason})")
                 self.report_job_error(job)

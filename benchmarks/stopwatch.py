@@ -24,6 +24,15 @@ class CommandFailed(Exception):
     """A timed command exited with an error."""
 
 
+def _kill_descendants(pid: int) -> None:
+    """R starts chains in sessions of their own, which would run on and slow the next timings."""
+    import psutil
+
+    for child in psutil.Process(pid).children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            child.kill()
+
+
 def time_command(
     command: Sequence[str | Path], folder: Path, timeout: float | None = None
 ) -> Timing:
@@ -43,6 +52,7 @@ def time_command(
         try:
             figures, log = process.communicate(timeout=timeout)
         except subprocess.TimeoutExpired as expiry:
+            _kill_descendants(process.pid)
             return Timing(expiry.timeout, timed_out=True)
         finally:
             with contextlib.suppress(ProcessLookupError):

@@ -12,13 +12,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-from contenders import CHAINS, DRAWS, PARAMETERS, Bench, least_ess, write_study
+from contenders import CHAINS, DIAGNOSTICS, DRAWS, PARAMETERS, Bench, least_ess, write_study
 from environments import CACHE, SCRIPTS, peer_environment
 from kinds import KINDS, Kind
 from stopwatch import Timing, time_command
 
 PEER_SECONDS = 60
-DIAGNOSTICS = "results/study/tables/diagnostics.csv"
 COLUMNS = ["kind", "rows", "verdict", "seconds", "ESS/s", "brms seconds", "brms ESS/s", "ratio"]
 
 

@@ -19,6 +19,7 @@ CHAINS, DRAWS = 4, 1000
 STANMAKE = [sys.executable, "-m", "stanmake"]
 RUN = [*STANMAKE, "run", "config.yaml"]
 PARAMETERS = "results/study/tables/parameters.csv"
+DIAGNOSTICS = "results/study/tables/diagnostics.csv"
 COMPARISON = "results/study/tables/comparison.csv"
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from contenders import PARAMETERS, RUN, least_ess, write_study
+from contenders import DIAGNOSTICS, PARAMETERS, RUN, least_ess, write_study
 from own_problems import problems
 from stanio import write_stan_json
 from stopwatch import time_command
@@ -27,7 +27,6 @@ from stanmake.models.base import Program
 from stanmake.toolchain import toolchain
 
 HERE = Path(__file__).resolve().parent
-DIAGNOSTICS = "results/study/tables/diagnostics.csv"
 COLUMNS = ["problem", "verdict", "ESS", "CmdStan's ESS", "ratio in Stan", "ratio in all"]
 
 

@@ -16,11 +16,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-from contenders import CHAINS, DRAWS, PARAMETERS, RUN, Bench, least_ess, write_study
+from contenders import CHAINS, DIAGNOSTICS, DRAWS, PARAMETERS, RUN, Bench, least_ess, write_study
 from environments import SCRIPTS, peer_environment
 from stopwatch import CommandFailed, Timing, time_command
 
-DIAGNOSTICS = "results/study/tables/diagnostics.csv"
 COLUMNS = ["model", "verdict", "attempts", "seconds", "ESS", "peer's seconds", "its ESS", "ratio"]
 
 

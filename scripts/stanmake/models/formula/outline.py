@@ -1,5 +1,6 @@
 """What a formula model predicts, and from which columns, as plain data."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -72,6 +73,12 @@ def outline(
         constants=tuple(t.parameter for t in structure.constants if isinstance(t, Constant)),
         nonlinear=nonlinear.parameters if nonlinear else (),
     )
+
+
+def outline_of_several(outlines: Iterable[Outline]) -> Outline:
+    """Only the groupings are the whole model's. The rest is asked of each response."""
+    groupings = {grouping.name: grouping for own in outlines for grouping in own.groupings}
+    return Outline(groupings=tuple(groupings.values()))
 
 
 def _grouping(term: Term, table: Table) -> Grouping | None:

@@ -57,11 +57,11 @@ class Parameterised(Model):
 
     def saved_variables(self) -> list[str]:
         """Latent values are kept only where predictions need them."""
-        parts = self.joint.layout.split(self.placeholder_draws())
+        draws = self.placeholder_draws()
+        parts = self.joint.layout.split(draws)
         needed = [t for t in self.own.terms if t.has_basis]
         latent = {v.name for term in needed for v in term.variables(parts[term.key])}
-        variables = self.variables(self.placeholder_draws())
-        return [v.name for v in variables if v.role != "latent" or v.name in latent]
+        return [v.name for v in self.variables(draws) if v.role != "latent" or v.name in latent]
 
     def why_no_prior_draws(self) -> str:
         flat = [name for term in self.joint.terms for name in term.improper()]

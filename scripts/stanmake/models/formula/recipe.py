@@ -48,8 +48,9 @@ class FormulaRecipe(Recipe):
                     table.find(name)
         mistakes.raise_any()
         self.columns, self.by_response = [], []
-        for response, own in zip(responses, read, strict=True) if table is not None else ():
-            assert table is not None
+        if table is None:
+            return
+        for response, own in zip(responses, read, strict=True):
             needed = list(map(table.find, own.needed))
             # A gap can be filled only where its own predictors are known.
             self.columns += needed if response.fills_gaps or len(responses) == 1 else []

@@ -19,6 +19,7 @@ from stanmake.models.base import (
 )
 from stanmake.models.formula.joint import Joint
 from stanmake.models.formula.nonlinear import Nonlinear
+from stanmake.models.formula.outline import outline_of_several
 from stanmake.models.formula.prediction import predict
 from stanmake.models.formula.response import Response
 from stanmake.models.formula.structure import Predictor, Structure
@@ -48,8 +49,7 @@ class SavedFormulaFit(SavedFit):
 class SavedResponses(SavedFit):
     def __init__(self, responses: Mapping[str, SavedFit]) -> None:
         self.responses = responses
-        groupings = {g.name: g for fit in responses.values() for g in fit.outline.groupings}
-        self.outline = Outline(groupings=tuple(groupings.values()))
+        self.outline = outline_of_several(fit.outline for fit in responses.values())
 
     def predict(self, table: Table, *arguments: Any, **options: Any) -> np.ndarray:
         raise UserError(f"this fit has several responses. Choose one: {listing(self.responses)}.")

@@ -12,7 +12,6 @@ from stanmake.files import digest
 from stanmake.models.base import (
     Draws,
     Node,
-    Outline,
     ResponsePart,
     Scoring,
     StanData,
@@ -23,6 +22,7 @@ from stanmake.models.evidence import Caution
 from stanmake.models.formula import describe
 from stanmake.models.formula.joint import Joint
 from stanmake.models.formula.model import FormulaModel
+from stanmake.models.formula.outline import outline_of_several
 from stanmake.models.formula.parameterised import Parameterised
 from stanmake.models.formula.stan_data import stan_data
 from stanmake.models.formula.stan_program import program_of
@@ -57,8 +57,7 @@ class SeveralResponses(Parameterised):
         self.prior_keys = parts[0].prior_keys
         self.has_other_weights = any(part.has_other_weights for part in parts)
         self.has_tied_rows = any(part.has_tied_rows for part in parts)
-        groupings = {g.name: g for part in parts for g in part.outline.groupings}
-        self.outline = Outline(groupings=tuple(groupings.values()))
+        self.outline = outline_of_several(part.outline for part in parts)
         self.covariates = tuple(dict.fromkeys(name for part in parts for name in part.covariates))
         self.scoring = _scoring(parts)
         self.program = program_of(joint, [part.pieces for part in sampled])

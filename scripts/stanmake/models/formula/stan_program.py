@@ -75,7 +75,7 @@ def choose_pieces(structure: Structure, condensing: Condensing, correlated: bool
         family=condensing.family,
         link=structure.link,
         discrete=structure.family.support.discrete,
-        has_parts=getattr(structure.family, "has_parts", False),
+        has_parts=structure.family.has_parts,
         predictors=tuple(_predictor_piece(p, structure) for p in structure.predictors),
         nonlinear=nonlinear.in_stan() if nonlinear else "",
         given=tuple(nonlinear.given_names if nonlinear else ()),

@@ -1,13 +1,13 @@
 """Draws figures from made-up draws, and keeps the sheet to look at."""
 
+import pickle
 from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 from made_up import made_up
-from stanmake.figures import drawing, layout
+from stanmake.figures import drawing, painting
 
 
 def birds(rows=90, seed=5):
@@ -36,10 +36,10 @@ def results_of(project, formula, data=None, **settings):
 def drawn(project, results, name, forms=("png", "csv")):
     entry = results.study.figures[name]
     paths = {form: project / f"out/{name}.{form}" for form in forms}
-    with mock.patch.object(layout, "arrange", wraps=layout.arrange) as arrange:
-        remarks = drawing.draw(results, entry, list(paths.values()))
+    # As it would reach a painter's process.
+    sheet = pickle.loads(pickle.dumps(drawing.draw(results, entry, list(paths.values()))))
+    remarks = painting.paint(sheet, list(paths.values()))
     table = pd.read_csv(paths["csv"]) if "csv" in forms else None
-    sheet = arrange.call_args.args[0]
     return SimpleNamespace(
         sheet=sheet, table=table, remarks=remarks, caption=entry.caption, **paths
     )

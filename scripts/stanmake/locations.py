@@ -30,3 +30,9 @@ CACHE = (
 def study_name_for(folder: Path) -> str:
     """A name for a new project's study, which is safe as a folder under results/."""
     return re.sub(r"\W+", "_", folder.resolve().name)[:60].strip("_") or "study"
+
+
+def with_this_package() -> dict[str, str]:
+    """The environment for a Python that is to import this very stanmake."""
+    paths = filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")])
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}

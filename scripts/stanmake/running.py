@@ -89,11 +89,10 @@ def _command(arguments: list[str], quiet: bool) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         outcome = Path(scratch, "outcome")
         outcome.touch()
-        paths = filter(None, [str(locations.PACKAGE.parent), os.environ.get("PYTHONPATH")])
-        own = {"PYTHONPATH": os.pathsep.join(paths), "PYTHONIOENCODING": "utf-8"}
+        own = {"PYTHONIOENCODING": "utf-8", OUTCOME_FILE: str(outcome)}
         with subprocess.Popen(
             [sys.executable, "-P", "-m", "stanmake", "run", *arguments],
-            env=os.environ | own | {OUTCOME_FILE: str(outcome)},
+            env=locations.with_this_package() | own,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

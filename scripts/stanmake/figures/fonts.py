@@ -17,6 +17,8 @@ from fontTools.ttLib import TTFont
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font, StyleFlags
 
+from stanmake.figures.theme import COMMON_FAMILY
+
 # Matplotlib brings it along, so figures look the same on every machine.
 BUNDLED = "DejaVu Sans"
 LATIN = frozenset(map(chr, [*range(0x20, 0x7F), *range(0xA0, 0x100)]))
@@ -38,11 +40,10 @@ def _folder() -> tempfile.TemporaryDirectory[str]:
 @cache
 def common_family() -> str:
     """The bundled font's most used letters, plain and bold."""
-    family = f"{BUNDLED} Common"
     for weight in ("normal", "bold"):
         wanted = font_manager.FontProperties(family=[BUNDLED], weight=weight)
-        _add_copy(font_manager.findfont(wanted), COMMON, family, weight, is_shaped=False)
-    return family
+        _add_copy(font_manager.findfont(wanted), COMMON, COMMON_FAMILY, weight, is_shaped=False)
+    return COMMON_FAMILY
 
 
 def families_for(text: str, own: str | None) -> tuple[list[str], set[str]]:

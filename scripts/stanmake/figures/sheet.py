@@ -1,13 +1,26 @@
 """A figure as rows of panels, with all that its layout and its table are made from."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
-import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Look(NamedTuple):
+    """What the user has set. Lengths are in millimetres."""
+
+    font: str | None = None
+    font_size: float | None = None
+    dpi: float | None = None
+    width: float | None = None
+    height: float | None = None
 
 
 @dataclass
@@ -34,6 +47,7 @@ class Sheet(Figure):
         super().__init__((width, height))
         self.rows: list[Row] = []
         self.heading = ""
+        self.look = Look()
         self.keys: list[Key] = []
         self.letters: dict[Axes, str] = {}
         # Text in a column to the right of a panel.

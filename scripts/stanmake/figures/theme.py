@@ -1,13 +1,16 @@
 """One look for every figure: a journal's double column, in colour-blind safe colours."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+import matplotlib.style
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator
 
-from stanmake.figures.sheet import Key, Sheet
+from stanmake.figures.sheet import Key, Look, Sheet
 from stanmake.figures.ticks import Names
 
 WIDTH = 7.0
@@ -20,7 +23,10 @@ COLOURS += ["#332288", "#882255", "#999933", "#000000"]
 BLUE, RED = COLOURS[:2]
 MARKERS = "osD^vPX<>*"
 DASHES = ["-", "--", "-.", ":"]
+# A small copy of Matplotlib's own font, which fonts.py makes.
+COMMON_FAMILY = "DejaVu Sans Common"
 STYLE: dict[Any, Any] = {
+    "font.family": [COMMON_FAMILY],
     # All text has this one size, by which the layout measures it.
     "font.size": 8,
     "axes.titlesize": "medium",
@@ -53,6 +59,14 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "stanmake",
 }
+
+
+@contextmanager
+def applied(look: Look) -> Iterator[None]:
+    own = {"font.size": look.font_size, "figure.dpi": look.dpi}
+    style = STYLE | {name: value for name, value in own.items() if value}
+    with matplotlib.style.context(["default", style]), np.errstate(all="ignore"):
+        yield
 
 
 def panels(

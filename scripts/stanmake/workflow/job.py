@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from stanmake.figures.painters import Painters
 from stanmake.saved.contents import Output
 from stanmake.terminal import say
 from stanmake.workflow.plan import Plan, Task
@@ -51,6 +52,7 @@ class Shared:
     shelf: Shelf = field(default_factory=Shelf)
     # By a study's key: what has been worked out for one output, and serves others too.
     memos: dict[str, dict[Any, Any]] = field(default_factory=dict)
+    painters: Painters = field(default_factory=Painters)
     said: set[str] = field(default_factory=set)
 
     def say_once(self, text: str) -> None:

@@ -2,7 +2,6 @@
 
 import gc
 import shutil
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +27,8 @@ from stanmake.report.findings import find_all, findings_table
 from stanmake.workflow import layout
 from stanmake.workflow.job import Job
 from stanmake.workflow.plan import FitFiles
+
+BYTES_WORTH_COLLECTING = 5_000_000
 
 
 def compile_model(job: Job) -> None:
@@ -110,7 +111,8 @@ def save_fit(job: Job) -> None:
     with job.publishing():
         write_netcdf(Path(job.output.fit), _fit_plan(job), _fit(job))
     # The file's image sits in cycles, which the collector sees as only a few objects.
-    gc.collect()
+    if Path(job.output.fit).stat().st_size > BYTES_WORTH_COLLECTING:
+        gc.collect()
 
 
 def write_table(job: Job) -> None:
@@ -123,17 +125,16 @@ def write_table(job: Job) -> None:
 
 def draw_figure(job: Job) -> None:
     job.shared.say_once(f"{job.task.study}: drawing figures")
-    drawing, paths = _drawing(), [Path(path) for path in job.output]
+    drawing, paths = late.module("stanmake.figures.drawing"), [Path(path) for path in job.output]
     with job.publishing():
         if members := _members(job):
-            remarks = drawing.draw_overview(members, paths)
+            sheet = drawing.draw_overview(members, paths)
         else:
             results = _results(job, job.task.study)
-            remarks = drawing.draw(results, results.study.figures[job.wildcards.figure], paths)
+            sheet = drawing.draw(results, results.study.figures[job.wildcards.figure], paths)
+        remarks = job.shared.painters.paint(sheet, paths)
     for remark in remarks:
         job.tell(remark)
-    # Likewise a figure's pixels.
-    gc.collect()
 
 
 def write_report(job: Job) -> None:
@@ -150,14 +151,6 @@ def write_word(job: Job) -> None:
     word = late.module("stanmake.report.word")
     with job.publishing():
         word.write_word(Path(job.output.word), _results(job, job.task.study))
-
-
-@cache
-def _drawing() -> Any:
-    drawing = late.module("stanmake.figures.drawing")
-    # What imports make lives for good, so later collections need not look at it.
-    gc.freeze()
-    return drawing
 
 
 def _study(job: Job, name: str) -> Study:

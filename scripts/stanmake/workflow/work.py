@@ -53,6 +53,7 @@ class Work:
             self.outline, self.download_again = files.load(layout.RUNNING)
             process.keep_sums_on_one_thread()
         self._lock: Any = None
+        self._wants_figures = False
         self._compilers: dict[str, str] = {}
         self._preparing = threading.Lock()
         self.plans = Plans(workflow, checkpoints, self.outline, self.shared)
@@ -73,6 +74,8 @@ class Work:
             for entry in self.outline.entries.values():
                 if plan := self.plans.at_start(entry):
                     claim_folders(plan, self.shared)
+            if self._wants_figures:
+                self.shared.painters.start_first()
 
     def finish(self) -> None:
         """After the last job: a failed fit fails the run, though all its outputs are kept."""
@@ -82,6 +85,7 @@ class Work:
 
     def target(self, name: str) -> InputFunction:
         def inputs(wildcards: Any) -> list[str]:
+            self._wants_figures |= name in ("all", "figures", "report")
             entries = self.outline.entries.values()
             paths = [
                 path for entry in entries for path in self.plans.awaited(entry).needed_for(name)

@@ -10,7 +10,7 @@ from importlib import metadata
 from support import ROOT
 
 SOURCE = ROOT / "scripts"
-LATE_IMPORTS = ("late.module", "late.Module", "late.loading")
+LATE_IMPORTS = ("late.module", "late.Module")
 MODULES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in SOURCE.rglob("*.py")

@@ -2,20 +2,16 @@
 
 import importlib
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
-from itertools import takewhile
 from typing import Any
 
-ARVIZ = "arviz_stats.base"
 # Two threads that import packages with shared dependencies can each see a half-made module.
-_ONE_AT_A_TIME = threading.RLock()
+IMPORTING = threading.RLock()
 
 
 @cache
 def module(name: str) -> Any:
-    with _ONE_AT_A_TIME:
+    with IMPORTING:
         return importlib.import_module(name)
 
 
@@ -31,24 +27,9 @@ class Module:
         return getattr(module(self._name), name)
 
 
-@contextmanager
-def loading(*names: str) -> Iterator[None]:
-    """Import these beside work that leaves the interpreter idle, for as long as that lasts."""
-    finished = threading.Event()
-
-    def load() -> None:
-        for name in takewhile(lambda _: not finished.is_set(), names):
-            module(name)
-
-    thread = threading.Thread(target=load)
-    thread.start()
-    try:
-        yield
-    finally:
-        finished.set()
-        thread.join()
+special = Module("scipy.special")
 
 
 def arviz() -> Any:
     """ArviZ's functions of plain arrays."""
-    return module(ARVIZ).array_stats
+    return module("arviz_stats.base").array_stats

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from stanmake import late
 from stanmake.analysis.psis import Pointwise, smoothed_weights
 from stanmake.engine.sampling import Fit
+from stanmake.late import special
 from stanmake.models.base import Draws, Model, draw_count, row_blocks, thinned
 from stanmake.models.evidence import PriorPart
 

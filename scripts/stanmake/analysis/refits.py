@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from stanmake import late
 from stanmake.analysis.folds import HeldOut
@@ -12,6 +11,7 @@ from stanmake.engine.sampling import Fit, Sampling
 from stanmake.engine.store import Arrays, Store
 from stanmake.errors import UserError, counted, listing
 from stanmake.files import digest, seed_for
+from stanmake.late import special
 from stanmake.models.base import Draws, Model, row_blocks
 
 

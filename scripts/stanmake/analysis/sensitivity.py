@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from stanmake.analysis.effect_names import REFERENCE, name_of
 from stanmake.analysis.effects import RATIOS, Estimate
@@ -16,6 +15,7 @@ from stanmake.analysis.predictions import shown_draws
 from stanmake.analysis.study import FitPlan
 from stanmake.analysis.summaries import summarise
 from stanmake.data.expressions import names_in, parse
+from stanmake.late import special
 from stanmake.models.base import Draws
 
 COLUMNS = ["quantity", "base_mean", "mean", "lower", "upper", "shift", "base_lower", "base_upper"]

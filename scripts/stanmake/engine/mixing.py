@@ -4,8 +4,10 @@ They equal ArviZ's, which takes one parameter at a time, and so seconds for thou
 Arrays are parameters by chains by draws.
 """
 
+from functools import lru_cache
+from statistics import NormalDist
+
 import numpy as np
-from scipy import special
 
 TAILS = (0.05, 0.95)
 
@@ -69,12 +71,17 @@ def _normal_scores(values: np.ndarray) -> np.ndarray:
     is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     firsts = np.flatnonzero(is_first)
     ties = np.diff(firsts, append=flat.size)
-    ranks = np.arange(2 * size - 1) / 2 + 1
-    by_rank = special.ndtri((ranks - 3 / 8) / (size + 1 / 4))
-    shared = by_rank[2 * (firsts % size) + ties - 1]
+    shared = _scores_by_rank(size)[2 * (firsts % size) + ties - 1]
     scores = np.empty(flat.shape)
     np.put_along_axis(scores, order, np.repeat(shared, ties).reshape(flat.shape), axis=1)
     return scores.reshape(values.shape)
+
+
+@lru_cache(maxsize=8)
+def _scores_by_rank(size: int) -> np.ndarray:
+    """For ranks 1, 1.5, 2 and so on. SciPy would take longer to import than a small fit takes."""
+    ranks = np.arange(2 * size - 1) / 2 + 1
+    return np.fromiter(map(NormalDist().inv_cdf, (ranks - 3 / 8) / (size + 1 / 4)), float)
 
 
 def _r_hat(values: np.ndarray) -> np.ndarray:

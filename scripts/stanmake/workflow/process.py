@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, SoftFileLock, Timeout
 
-from stanmake import late
+from stanmake import late, platforms
 from stanmake.errors import STOPPING, UserError
 from stanmake.locks import lock_at
 from stanmake.workflow import layout
@@ -37,8 +37,9 @@ def keep_sums_on_one_thread() -> None:
     threadpoolctl deadlocks with a thread that is importing an extension.
     """
     if threading.current_thread() is threading.main_thread():
-        # NumPy and SciPy each bring a library, which must be loaded to be found.
-        late.module("scipy.linalg")
+        # For SciPy's own library, which threadpoolctl cannot find until it has loaded.
+        platforms.keep_libraries_on_one_thread()
+        late.module("numpy")
         late.module("threadpoolctl").threadpool_limits(1)
 
 

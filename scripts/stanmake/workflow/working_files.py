@@ -11,6 +11,7 @@ import pickle
 from pathlib import Path
 from typing import IO, Any
 
+from stanmake import late
 from stanmake.data.fingerprint import fingerprint
 from stanmake.files import DIGEST_LENGTH, load, whole
 
@@ -78,7 +79,9 @@ class Shelf:
     def load(self, path: Path) -> Any:
         if kept := self._values.get(path):
             return kept[0]
-        return self._keep(path, load(path))
+        # Unpickling imports the modules of what it finds.
+        with late.IMPORTING:
+            return self._keep(path, load(path))
 
     def _keep(self, path: Path, value: object) -> object:
         if sum(size for _, size in list(self._values.values())) > BYTES_AT_HAND:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from stanmake.analysis.psis import Pointwise
 from stanmake.analysis.residuals.causes import Judged, Questions, judge
@@ -16,6 +15,7 @@ from stanmake.analysis.residuals.remedies import names_in_use, remedy
 from stanmake.analysis.residuals.sample import Sample
 from stanmake.analysis.residuals.shapes import ranks
 from stanmake.analysis.study import FitPlan, Study
+from stanmake.late import special
 from stanmake.models.base import Draws, Edit, Model, Tails, row_blocks, thinned
 
 TEST_COLUMNS = ["kind", "test", "subject", "partner", "form", "value", "expected", "size"]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from stanmake import late
 from stanmake.analysis.residuals.outcome import Outcome
 from stanmake.analysis.residuals.sample import Sample, written_out
+from stanmake.late import special
 
 # A row is listed as an outlier if a right model would have one so far out this rarely.
 LISTED_BELOW = 0.05

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from stanmake import late
 from stanmake.analysis.residuals.outcome import Against, Covariate, Outcome
 from stanmake.analysis.residuals.sample import Sample
 from stanmake.analysis.residuals.shapes import Levels
 from stanmake.data.levels import combine
+from stanmake.late import special
 
 NEAREST_PLACES = 4
 FEWEST_POINTS = 10

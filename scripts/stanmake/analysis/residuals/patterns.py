@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
 from stanmake.analysis.residuals.outcome import FITTED, Against, Covariate, Outcome
 from stanmake.analysis.residuals.sample import Sample
 from stanmake.analysis.residuals.shapes import Curve, Levels, Shape, ranks, spline, standardised
+from stanmake.late import special
 
 LEAST_FREEDOM = 5
 MOST_PAIRS = 40

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import special
+
+from stanmake.late import special
 
 # A frequency table of more observations than this is scaled down to it.
 MOST_OBSERVATIONS = 200_000

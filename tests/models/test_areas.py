@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.linalg import block_diag
 from scipy.sparse.csgraph import connected_components
 
 from oracle import assert_agrees, moments, normal_log_density
@@ -109,12 +110,26 @@ def test_a_restored_fit_predicts_for_any_area_of_the_map(project):
         np.testing.assert_allclose(found, model.predict(rows, draws, groups=groups))
 
 
-def test_a_lone_row_is_left_out_with_its_unstructured_effect(project):
+def test_a_lone_row_is_left_out_with_its_spatial_and_its_own_effect(project):
     model, draws, p = drawn(project.data(DATA[::2]))
-    spatial = draws["latent"][21:][AREA[::2]]
-    own = p["sdcar"] ** 2 * np.where(AREA[::2, None] == 20, 1, 1 - p["rhocar"])
-    mean = p["Intercept"] + p["x"] * X[::2, None] + spatial
-    answer = stats.norm.logpdf(Y[::2, None], mean, np.sqrt(p["sigma"] ** 2 + own))
+    parts, scaled = connected_components(W)[1], scaled_covariance(W)
+    is_joined = W.any(axis=1)
+    answer = np.empty((20, 5))
+    for row, draw in np.ndindex(answer.shape):
+        area, whole, share = AREA[2 * row], p["sdcar"][draw] ** 2, p["rhocar"][draw]
+        spatial = whole * share * scaled * np.outer(is_joined, is_joined)
+        effects = spatial + np.diag(whole * (1 - share * is_joined))
+        joint, others = np.block([[effects, spatial], [spatial, spatial]]), np.arange(21) != area
+        # Known are the other areas' effects, and the differences between their spatial parts.
+        alike = np.equal.outer(parts, parts)[others] * others
+        differences = np.eye(21)[others] - alike / alike.sum(axis=1, keepdims=True)
+        known = block_diag(np.eye(21)[others], differences)
+        shared = known @ joint[area]
+        weights = np.linalg.pinv(known @ joint @ known.T, 1e-12) @ shared
+        mean = p["Intercept"][draw] + p["x"][draw] * X[2 * row]
+        mean += weights @ known @ draws["latent"][:, draw]
+        variance = p["sigma"][draw] ** 2 + effects[area, area] - weights @ shared
+        answer[row, draw] = stats.norm.logpdf(Y[2 * row], mean, np.sqrt(variance))
     np.testing.assert_allclose(model.left_out_log_lik(draws, np.arange(20)), answer, atol=1e-5)
 
 

@@ -39,6 +39,13 @@ class Chained(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]: ...
 
 
+@runtime_checkable
+class Leaning(Protocol):
+    """A term that can integrate out more of a level, if all its other levels are held."""
+
+    def lone_leeway(self, rows: Rows, parts: Parts) -> tuple[np.ndarray, np.ndarray]: ...
+
+
 @dataclass(frozen=True)
 class Shiftable:
     """Some rows with some terms' effects at their means, ready to be given other effects."""
@@ -100,6 +107,15 @@ class Shiftable:
         return log_likelihood(self.structure.family, self.rows.response, self.values(shift))
 
 
+class LoneRows(Shiftable):
+    """Rows of which each is scored by itself."""
+
+    def _leeway_of(self, term: Term, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if isinstance(term, Leaning):
+            return term.lone_leeway(self.rows.terms[term.key], self.parts)
+        return super()._leeway_of(term, counts)
+
+
 @dataclass(frozen=True)
 class LeftOut:
     structure: Structure
@@ -141,7 +157,7 @@ class LeftOut:
         terms = [
             (t, own[rows]) for t, own in zip(self._terms, alone, strict=True) if own[rows].any()
         ]
-        return Shiftable(self.structure, self._take(rows), draws, terms, False)
+        return LoneRows(self.structure, self._take(rows), draws, terms, False)
 
     def _for_tails(self, draws: Draws, rows: np.ndarray) -> Shiftable:
         return self._singly(draws, rows, None)

@@ -48,6 +48,10 @@ class Neighbourhood:
     def rank(self) -> int:
         return self.count - len(self.sizes)
 
+    def part_means(self, areas: np.ndarray) -> sparse.csr_array:
+        """The matrix that gives, for each of these areas, the mean over its connected part."""
+        return self._means[self.part[areas]]
+
     def centred(self, values: np.ndarray) -> np.ndarray:
         return values - (self._means @ values)[self.part]
 

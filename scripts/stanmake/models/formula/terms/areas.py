@@ -146,6 +146,26 @@ class Areas(Term):
         excess = own["latent"][areas] - own["latent"][self.count + areas]
         return excess, self._unstructured_sd(own, areas)[None]
 
+    def lone_leeway(self, rows: Rows, parts: Parts) -> tuple[np.ndarray, np.ndarray]:
+        """That of both parts.
+
+        To keep its sum, the spatial part rises in one area and sinks evenly in all that are
+        connected to it. Their unstructured parts make up for that, so no other row is moved.
+        """
+        own, areas, graph = parts[self.key], rows["level"][:, 0], self._map
+        (sd, share), spatial = own["scalars"], own["latent"][self.count :]
+        excess, [own_sd] = self.leeway(rows, parts)
+        size = graph.sizes[graph.part[areas], None]
+        totals = graph.part_means(areas) @ (own["latent"][: self.count] - spatial) * size
+        # Minus the slope and curvature of the log prior, along that move.
+        slope = graph.precision[areas] @ spatial / (sd**2 * share)
+        slope += (totals - excess) / (size * own_sd**2)
+        curvature = graph.precision.diagonal()[areas, None] / (sd**2 * share)
+        curvature = curvature + (size - 1) / (size * own_sd) ** 2
+        # An island has no spatial part.
+        rise, curvature = 1 - 1 / size, np.where(size > 1, curvature, 1)
+        return excess + rise * slope / curvature, np.sqrt(own_sd**2 + rise**2 / curvature)[None]
+
     def predict(self, table: Table, parts: Parts, choice: GroupChoice) -> np.ndarray | float:
         """A new area is off the map, as an island is."""
         own, groups = parts[self.key], choice.of(self.name)

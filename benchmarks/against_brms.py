@@ -12,25 +12,27 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-from contenders import CHAINS, DIAGNOSTICS, DRAWS, PARAMETERS, Bench, least_ess, write_study
+from contenders import (
+    CHAINS,
+    DIAGNOSTICS,
+    DRAWS,
+    PARAMETERS,
+    Bench,
+    least_ess,
+    write_study,
+    write_tables,
+)
 from environments import CACHE, SCRIPTS, peer_environment
 from kinds import KINDS, Kind
+from printing import start_table
 from stopwatch import Timing, time_command
 
 PEER_SECONDS = 60
 COLUMNS = ["kind", "rows", "verdict", "seconds", "ESS/s", "brms seconds", "brms ESS/s", "ratio"]
 
 
-def write_tables(kind: Kind, path: Path) -> dict[str, str]:
-    """Its matrices go beside the table. Gives their files by name."""
-    kind.table.round(5).to_csv(path, index=False)
-    for name, matrix in kind.matrices.items():
-        matrix.to_csv(path.with_name(f"{name}.csv"))
-    return {name: f"{name}.csv" for name in kind.matrices}
-
-
 def brms(kind: Kind, folder: Path, step: str) -> Timing:
-    write_tables(kind, folder / "table.csv")
+    write_tables(kind.table, kind.matrices, folder / "table.csv")
     (folder / "call.R").write_text(kind.in_brms + "\n")
     (programs := CACHE / "brms-programs").mkdir(exist_ok=True)
     script = ["Rscript", "--vanilla", str(SCRIPTS / "fit_call.R"), str(programs), step]
@@ -41,7 +43,7 @@ def brms(kind: Kind, folder: Path, step: str) -> Timing:
 
 def stanmake(kind: Kind, bench: Bench) -> tuple[Timing, str]:
     folder = bench.new_folder()
-    matrices = write_tables(kind, folder / "simulated.csv")
+    matrices = write_tables(kind.table, kind.matrices, folder / "simulated.csv")
     write_study(
         folder, {"data": "simulated.csv", "matrices": matrices, "models": {"main": kind.model}}
     )
@@ -73,15 +75,12 @@ def cells(kind: Kind, bench: Bench) -> list[str]:
 def main(names: list[str]) -> None:
     if not KINDS.keys() >= set(names):
         sys.exit(f"usage: against_brms.py [KIND...], among {', '.join(KINDS)}")
-    print(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}")
+    print_row = start_table(*COLUMNS)
     with tempfile.TemporaryDirectory() as scratch:
         for name in names or KINDS:
             make, sizes = KINDS[name]
             for rows in sizes:
-                print(
-                    f"| {' | '.join([name, *cells(make(rows), Bench(Path(scratch)))])} |",
-                    flush=True,
-                )
+                print_row(name, *cells(make(rows), Bench(Path(scratch))))
 
 
 if __name__ == "__main__":

@@ -13,14 +13,11 @@ from pathlib import Path
 
 from contenders import Bench
 from environments import PEERS, peer_command
+from printing import start_table
 from stopwatch import CommandFailed, Timing
-from works import WORKS, Target
+from works import WORKS, Ratio
 
-COLUMNS = ["work", "run or ratio", "seconds", "ESS a second", "peak MB", "value", "target", "met"]
-
-
-def print_row(*cells: str) -> None:
-    print("|", " | ".join([*cells, *[""] * (len(COLUMNS) - len(cells))]), "|", flush=True)
+COLUMNS = ["work", "run or ratio", "seconds", "ESS a second", "peak MB", "ratio"]
 
 
 def timing_cells(label: str, timing: Timing) -> list[str]:
@@ -31,12 +28,9 @@ def timing_cells(label: str, timing: Timing) -> list[str]:
     return [label, f"{timing.seconds:.2f}", rate, memory]
 
 
-def target_cells(target: Target) -> list[str]:
-    sign, limit = ("≥", target.at_least) if target.at_least > 0 else ("≤", target.at_most)
-    value = f"{sign} {target.value:.2f}" if target.is_bound else f"{target.value:.2f}"
-    missed = "unknown" if target.is_bound else "no"
-    met = "yes" if target.at_least <= target.value <= target.at_most else missed
-    return [f"**{target.measure}**", "", "", "", value, f"{sign} {limit:g}", met]
+def ratio_cells(ratio: Ratio) -> list[str]:
+    bound = ", or better" if ratio.is_bound else ""
+    return [f"**{ratio.measure}**", "", "", "", f"{ratio.value:.2f}{bound}"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -65,15 +59,13 @@ def main() -> int:
         peers_of[name] = [p for p in asked if work.default_peers and p not in work.unsuited_peers]
         for peer in peers_of[name]:
             peer_command(peer)  # Install now, so that a failure does not come halfway through.
-    print_row(*COLUMNS)
-    print_row(*["---"] * len(COLUMNS))
-    status = 0
+    print_row, status = start_table(*COLUMNS), 0
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), arguments.repeats, arguments.timeout)
         for name, peers in peers_of.items():
             try:
                 for line in WORKS[name].run(bench, peers):
-                    cells = target_cells(line) if isinstance(line, Target) else timing_cells(*line)
+                    cells = ratio_cells(line) if isinstance(line, Ratio) else timing_cells(*line)
                     print_row(name, *cells)
             except CommandFailed as failure:
                 print_row(name, "a command failed")

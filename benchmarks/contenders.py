@@ -28,6 +28,16 @@ def write_study(folder: Path, study: dict[str, Any]) -> Path:
     return folder
 
 
+def write_tables(
+    table: pd.DataFrame, matrices: dict[str, pd.DataFrame], path: Path
+) -> dict[str, str]:
+    """The matrices go beside the table. Gives their files by name."""
+    table.round(5).to_csv(path, index=False)
+    for name, matrix in matrices.items():
+        matrix.to_csv(path.with_name(f"{name}.csv"))
+    return {name: f"{name}.csv" for name in matrices}
+
+
 def least_ess(table: Path) -> float | None:
     return pd.read_csv(table)["ess_bulk"].min() if table.exists() else None
 

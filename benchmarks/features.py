@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from contenders import COMPARISON, PARAMETERS, RUN, STANMAKE, Bench
+from printing import start_table
 from problems import PROJECT, logistic, regression
 from stopwatch import CommandFailed, Timing, time_command
 
@@ -67,16 +68,15 @@ FEATURES = {
 def main(names: list[str]) -> int:
     if not FEATURES.keys() >= set(names):
         sys.exit(f"usage: features.py [FEATURE...], among {', '.join(FEATURES)}")
-    print("| feature | simulated rows | seconds | peak MB |\n| --- | --- | --- | --- |")
-    status = 0
+    print_row, status = start_table("feature", "simulated rows", "seconds", "peak MB"), 0
     with tempfile.TemporaryDirectory() as scratch:
         for name in names or FEATURES:
             feature, sizes = FEATURES[name]
             try:
                 for rows in sizes:
                     for label, timing in feature(Bench(Path(scratch)), rows):
-                        figures = f"{timing.seconds:.2f} | {timing.megabytes:.0f}"
-                        print(f"| {label} | {rows:,} | {figures} |", flush=True)
+                        figures = f"{timing.seconds:.2f}", f"{timing.megabytes:.0f}"
+                        print_row(label, f"{rows:,}", *figures)
             except CommandFailed as failure:
                 print(f"{name} failed: {failure}", file=sys.stderr)
                 status = 1

@@ -26,7 +26,7 @@ class Kind:
     matrices: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
-def _start(rows: int) -> tuple[np.random.Generator, pd.DataFrame, np.ndarray, np.ndarray]:
+def start(rows: int) -> tuple[np.random.Generator, pd.DataFrame, np.ndarray, np.ndarray]:
     """Three predictors and a group; what the predictors add; and what the group does."""
     random = np.random.default_rng(SEED)
     table, _ = predictors(random, rows, 3)
@@ -36,7 +36,7 @@ def _start(rows: int) -> tuple[np.random.Generator, pd.DataFrame, np.ndarray, np
 
 
 def nonlinear(rows: int) -> Kind:
-    random, table, _, by_group = _start(rows)
+    random, table, _, by_group = start(rows)
     table["age"] = random.uniform(0, 16, rows)
     top = 30 + 2 * table["x1"] + 6 * by_group
     table["y"] = random.normal(top * special.expit((table["age"] - 6) / 2))
@@ -56,7 +56,7 @@ def nonlinear(rows: int) -> Kind:
 
 
 def multivariate(rows: int) -> Kind:
-    random, table, fixed, by_group = _start(rows)
+    random, table, fixed, by_group = start(rows)
     noise = random.multivariate_normal([0, 0], [[1, 0.4], [0.4, 1]], rows)
     other = 0.5 * by_group + random.normal(0, 0.4, table["g"].nunique())[table["g"]]
     table = table.assign(a=fixed + by_group + noise[:, 0], b=1 - fixed + other + noise[:, 1])
@@ -73,7 +73,7 @@ def multivariate(rows: int) -> Kind:
 
 
 def categorical(rows: int) -> Kind:
-    random, table, fixed, _ = _start(rows)
+    random, table, fixed, _ = start(rows)
     chances = special.softmax([0 * fixed, 0.3 + fixed, -0.2 - fixed], axis=0).cumsum(axis=0)
     table["y"] = np.array(list("abc"))[(random.random(rows) > chances[:-1]).sum(axis=0)]
     priors = {f"{level}_Intercept_at_means": WIDE for level in "bc"} | {"slopes": UNIT}
@@ -97,20 +97,20 @@ def _with_a_group(table: pd.DataFrame, left: str, family: str, **further: str) -
 
 
 def weibull(rows: int) -> Kind:
-    random, table, fixed, by_group = _start(rows)
+    random, table, fixed, by_group = start(rows)
     time = np.exp(1 + fixed + by_group) * random.weibull(1.5, rows)
     table = table.assign(y=time.clip(0.001, 5), late=(time > 5).astype(int))
     return _with_a_group(table, "y | cens(late)", "weibull", shape="gamma(2, 1)")
 
 
 def skew_normal(rows: int) -> Kind:
-    random, table, fixed, by_group = _start(rows)
+    random, table, fixed, by_group = start(rows)
     table["y"] = stats.skewnorm.rvs(4, fixed + by_group, 1.5, random_state=random)
     return _with_a_group(table, "y", "skew_normal", sigma=SCALE, alpha="normal(0, 4)")
 
 
 def zero_inflated_beta(rows: int) -> Kind:
-    random, table, fixed, by_group = _start(rows)
+    random, table, fixed, by_group = start(rows)
     mean = special.expit(fixed + by_group)
     inside = random.beta(10 * mean, 10 * (1 - mean)).clip(0.001, 0.999)
     table["y"] = inside * (random.random(rows) > 0.2)
@@ -118,14 +118,14 @@ def zero_inflated_beta(rows: int) -> Kind:
 
 
 def sratio(rows: int) -> Kind:
-    random, table, fixed, by_group = _start(rows)
+    random, table, fixed, by_group = start(rows)
     goes_on = random.logistic(size=(3, rows)) + fixed + by_group > [[-1], [-0.5], [0]]
     table["y"] = 1 + goes_on.cumprod(axis=0).sum(axis=0)
     return _with_a_group(table, "y", "sratio")
 
 
 def smooths(rows: int) -> Kind:
-    random, table, _, by_group = _start(rows)
+    random, table, _, by_group = start(rows)
     table = table.assign(u=random.random(rows), v=random.random(rows))
     mean = np.exp(1.5 + np.sin(2 * np.pi * table["u"]) + 3 * (table["v"] - 0.5) ** 2 + by_group)
     table["y"] = random.negative_binomial(4, 4 / (4 + mean))
@@ -141,7 +141,7 @@ def smooths(rows: int) -> Kind:
 
 
 def ar(rows: int) -> Kind:
-    random, table, fixed, _ = _start(rows)
+    random, table, fixed, _ = start(rows)
     table = table.assign(g=np.arange(rows) // 20, time=np.arange(rows) % 20)
     noise = random.normal(size=(rows // 20, 20))
     noise[:, 0] /= np.sqrt(1 - 0.6**2)
@@ -165,7 +165,7 @@ def _gaussian(table: pd.DataFrame, right: str) -> Kind:
 
 
 def linked(rows: int) -> Kind:
-    random, table, fixed, by_group = _start(rows)
+    random, table, fixed, by_group = start(rows)
     spread = 0.3 * by_group + random.normal(0, 0.3, table["g"].nunique())[table["g"]]
     table["y"] = random.normal(fixed + by_group, np.exp(spread))
     formulas = ["y ~ x1 + x2 + x3 + (1 | p | g)", "sigma ~ (1 | p | g)"]
@@ -179,7 +179,7 @@ def linked(rows: int) -> Kind:
 
 
 def members(rows: int) -> Kind:
-    random, table, fixed, by_group = _start(rows)
+    random, table, fixed, by_group = start(rows)
     partner = random.permutation(rows)
     table["h"] = table["g"].to_numpy()[partner]
     table["y"] = random.normal(fixed + by_group + by_group[partner])
@@ -187,21 +187,21 @@ def members(rows: int) -> Kind:
 
 
 def strata(rows: int) -> Kind:
-    random, table, fixed, by_group = _start(rows)
+    random, table, fixed, by_group = start(rows)
     table["sex"] = np.where(table["g"] % 2, "f", "m")
     table["y"] = random.normal(fixed + by_group * np.where(table["g"] % 2, 1, 2))
     return _gaussian(table, "x3 + (1 | gr(g, by = sex))")
 
 
 def monotonic(rows: int) -> Kind:
-    random, table, fixed, _ = _start(rows)
+    random, table, fixed, _ = start(rows)
     table["dose"] = random.integers(5, size=rows)
     table["y"] = random.normal(fixed + np.array([0, 0.2, 1, 1.2, 1.5])[table["dose"]])
     return _gaussian(table, "x3 + mo(dose)")
 
 
 def gaps(rows: int) -> Kind:
-    random, table, fixed, _ = _start(rows)
+    random, table, fixed, _ = start(rows)
     table["w"] = random.normal(0.7 * table["x1"], 0.7)
     table["y"] = random.normal(fixed + 0.5 * table["w"])
     table.loc[random.random(rows) < 0.2, "w"] = np.nan
@@ -218,7 +218,7 @@ def gaps(rows: int) -> Kind:
 
 def areas(rows: int) -> Kind:
     """One count for each cell of a square grid."""
-    random, table, fixed, _ = _start(rows)
+    random, table, fixed, _ = start(rows)
     cells = np.argwhere(np.ones((round(rows**0.5),) * 2))
     neighbours = np.abs(cells[:, None] - cells).sum(axis=2) == 1
     values, vectors = np.linalg.eigh(np.diag(neighbours.sum(axis=1)) - neighbours)
@@ -235,10 +235,11 @@ def areas(rows: int) -> Kind:
     )
 
 
-SIZES = {smooths: (400, 4000), areas: (100, 900)}
+SIZES = (200, 4000)
+OTHER_SIZES = {smooths: (400, 4000), areas: (100, 900)}
 # Each with its small and its large number of rows.
 KINDS: dict[str, tuple[Callable[[int], Kind], tuple[int, int]]] = {
-    make.__name__: (make, SIZES.get(make, (200, 4000)))
+    make.__name__: (make, OTHER_SIZES.get(make, SIZES))
     for make in (
         *(nonlinear, multivariate, categorical, weibull, skew_normal, zero_inflated_beta),
         *(sratio, smooths, ar, linked, members, strata, monotonic, gaps, areas),

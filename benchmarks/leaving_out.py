@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from contenders import COMPARISON, PARAMETERS, Bench
+from printing import start_table
 from problems import SEED, Problem
 from scipy import special
 
@@ -43,8 +44,7 @@ def simulated(family: str, formula: str) -> Problem:
 def main(names: list[str]) -> None:
     if not MODELS.keys() >= set(names):
         sys.exit(f"usage: leaving_out.py [MODEL...], among {', '.join(MODELS)}")
-    print("| model | family | one fit, s | with each group left out, s | ratio | refits |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    print_row = start_table("model", "family", "one fit, s", "left out, s", "ratio", "refits")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch))
         for family, formula in (MODELS[name] for name in names or MODELS):
@@ -54,9 +54,8 @@ def main(names: list[str]) -> None:
             fit = bench.stanmake(folder, PARAMETERS).seconds
             whole = bench.stanmake(folder, COMPARISON, cache="compiled").seconds
             refits = pd.read_csv(folder / COMPARISON).set_index("method").loc["group", "refits"]
-            figures = f"{fit:.1f} | {whole:.1f} | {whole / fit:.1f} | {refits}"
-            shown = formula.replace("|", r"\|")
-            print(f"| `{shown}` | {family} | {figures} |", flush=True)
+            figures = (f"{figure:.1f}" for figure in (fit, whole, whole / fit))
+            print_row(f"`{formula}`".replace("|", r"\|"), family, *figures, str(refits))
 
 
 if __name__ == "__main__":

@@ -71,10 +71,10 @@ def crossed_counts(rows: int) -> Problem:
     return Problem(table, "negbinomial", {"main": f"y ~ {terms} + (1 | g) + (1 | h)"})
 
 
-def regression(rows: int) -> Problem:
+def regression(rows: int, count: int = 10) -> Problem:
     random = np.random.default_rng(SEED)
-    table, terms = predictors(random, rows, 10)
-    table["y"] = random.normal(1 + table @ random.normal(0, 0.5, 10)).round(5)
+    table, terms = predictors(random, rows, count)
+    table["y"] = random.normal(1 + table @ random.normal(0, 0.5, count)).round(5)
     return Problem(table, "gaussian", {"main": f"y ~ {terms}"})
 
 

@@ -1,4 +1,4 @@
-"""Warm-up, the metric, centring, and chains that go on from where they were."""
+"""Warm-up, the metric, and chains that go on from where they were."""
 
 import json
 from dataclasses import replace
@@ -8,14 +8,11 @@ import pytest
 from scipy import stats
 
 from stanmake.engine import metric
-from stanmake.engine.centring import rewritten
 from stanmake.engine.cmdstan import State
 from stanmake.engine.compile import compiled
 from stanmake.engine.diagnosis import monte_carlo_error
 from stanmake.engine.sampling import Sampling, first_tuning
 from stanmake.engine.store import Store
-from stanmake.models.base import Program
-from stanmake.models.program.stanc import read_source
 from support import program, sample
 
 Y = np.random.default_rng(5).normal(3, 0.7, 40)
@@ -55,39 +52,6 @@ def test_a_chain_that_stood_still_teaches_nothing():
     assert metric.estimate(np.full((20, 2), 0.1), np.ones((20, 2)), cost=1) is None
 
 
-@pytest.mark.parametrize(
-    ("parameters", "model", "is_centred"),
-    [
-        ("vector[J] z; real<lower=0> s;", "z ~ normal(0, 1); y ~ normal(z * s, 1);", True),
-        (
-            "real<lower=0, upper=9> t, s;\narray[J] /* ; */ real\nz; // }\n",
-            "target += std_normal_lpdf(z); for (j in 1:J) y[j] ~ normal(s * z[j], t);",
-            True,
-        ),
-        ("real<lower=0> s; vector[J] z;", "z ~ normal(0, 10); y ~ normal(s * z, 1);", False),
-        ("real s; vector[J] z;", "z ~ std_normal(); y ~ normal(s * z, 1);", False),
-        (
-            "real<lower=0> s; vector<lower=0>[J] z;",
-            "z ~ std_normal(); y ~ normal(s * z, 1);",
-            False,
-        ),
-        (
-            "real<lower=0> s; vector[J] z; real<lower=max(z)> top;",
-            "z ~ std_normal(); y ~ normal(s * z, 1);",
-            False,
-        ),
-    ],
-)
-def test_centring_leaves_a_valid_program_with_its_lines(tmp_path, parameters, model, is_centred):
-    text = f"// data {{\ndata {{ int J; vector[J] y; }}\nparameters {{ {parameters} }}\n"
-    text += f"model {{ {model} }}\n"
-    new = rewritten(Program("p.stan", text, ()))
-    assert new.scaled == ((("z", "s"),) if is_centred else ())
-    assert new.text.count("\n") == text.count("\n") and (new.text != text) == is_centred
-    (tmp_path / "p.stan").write_text(new.text)
-    assert "z" in read_source(tmp_path / "p.stan").info["parameters"]
-
-
 def groups(project, error, **sampler):
     model = program("rich_groups", inputs={"error": error})
     return project.data({"y": Y}).study({"m": model}, sampler=sampler).build().main
@@ -101,7 +65,6 @@ def sampling_of(plan, folder):
 def test_groups_are_sampled_exactly_and_cheaply_whether_rich_or_poor(project, error):
     fit = sample(groups(project, error))
     assert fit.verdict == "ok" and max(fit.warmups) < 1000
-    assert all(any(end.centring) == (error < 1) for end in fit.ends)
     assert fit.gradients / fit.diagnosis.min_ess_bulk < 60
     grid = np.linspace(0, 3, 3001)
     variance = grid**2 + error**2
@@ -151,3 +114,16 @@ def test_a_chain_that_cannot_start_where_it_is_told_warms_up_afresh(project, tmp
         tuning = replace(first_tuning(sampling.sampler), warmup=warmup, draws=200)
         [chain] = sampling.chains(plan.stan_data, tuning, [1], starts=[on_a_bound])
         assert chain.warmup >= 100 and abs(chain.draws["overall"].mean() - Y.mean()) < 0.2
+
+
+def test_a_chain_that_an_earlier_version_centred_is_not_continued(project, tmp_path):
+    plan = groups(project, 0.02)
+    sampling, store = sampling_of(plan, tmp_path), Store(tmp_path / "store")
+    tuning = replace(first_tuning(sampling.sampler), draws=50)
+    sampling.chains(plan.stan_data, tuning, [1], store)
+    [path] = store.folder.glob("*.npz")
+    position = json.dumps({"z": Y.tolist(), "overall": 0, "spread": 1}).encode()
+    np.savez(path, **dict(np.load(path)) | {"end.centring": [0.99], "end.position": position})
+    [old] = sampling.chains(plan.stan_data, tuning, [1], store)
+    [chain] = sampling.chains(plan.stan_data, replace(tuning, warmup=0), [1], starts=[old.end])
+    assert old.end.centring == () and chain.warmup > 0

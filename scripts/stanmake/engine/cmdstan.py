@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 from stanio import dump_stan_json, parse_header, stan_variables
 
-from stanmake.engine.centring import DATA_NAME, Scaled, rewritten
+from stanmake.engine.effects import Effects
+from stanmake.engine.rewriting import COUNT, LOG_JACOBIAN, NUMBERS, STARTS, moved_name, rewritten
 from stanmake.engine.stan_csv import read_chain, read_table
 from stanmake.errors import STOPPING, UserError, shorten
 from stanmake.models.base import Program
@@ -31,6 +32,8 @@ STREAMS_A_RUN = 100
 # By the time that a chain's failure is seen, others may have cleared their files away.
 FULL_DISK_BYTES = 20_000_000
 FAILED_WRITE = "iostream error"
+
+Numbers = tuple[float, ...]
 
 
 class StanRefused(UserError):
@@ -50,8 +53,8 @@ class State:
     # The inverse metric, or its diagonal. With none, it is the identity.
     metric: np.ndarray = field(default_factory=lambda: np.empty(0))
     step_size: float = 1.0
-    # How far each of the program's scaled effects is centred. With none, not at all.
-    centring: tuple[float, ...] = ()
+    # What centring.py has learnt for each variable of effects. With none, they are as written.
+    centring: tuple[Numbers, ...] = ()
     # How many runs led here.
     runs: int = 0
 
@@ -81,10 +84,13 @@ class Trace:
     gradients: np.ndarray
     # The variable that each column belongs to.
     variables: np.ndarray
+    # The means, sds and correlations of a rewritten program's effects, on their own scales.
+    values: dict[str, np.ndarray]
 
     def since(self, first: int) -> "Trace":
         by_row = ("log_density", "steps", "positions", "gradients")
-        return replace(self, **{name: getattr(self, name)[first:] for name in by_row})
+        values = {name: own[first:] for name, own in self.values.items()}
+        return replace(self, values=values, **{n: getattr(self, n)[first:] for n in by_row})
 
 
 @dataclass
@@ -105,23 +111,32 @@ class Stan:
     gradients: int = 0
 
     @cached_property
-    def scaled(self) -> tuple[Scaled, ...]:
-        return rewritten(self.program).scaled
+    def effects(self) -> tuple[Effects, ...]:
+        return rewritten(self.program).effects
 
     def trace(self, run: Run) -> tuple[Trace, State]:
         with self._output(run) as folder:
             names, table = read_table(folder / "trace.csv")
             self.gradients += int(table[:, names.index("n_leapfrog__")].sum())
+            values = self._above_effects(folder, len(table))
             table = table[-run.traced :]
             first = names.index("energy__") + 1
             positions, _momenta, gradients = np.hsplit(table[:, first:], 3)
             steps = table[:, names.index("n_leapfrog__")]
             own = [name.partition(".")[0] for name in names[first : first + positions.shape[1]]]
-            return Trace(table[:, 0], steps, positions, gradients, np.array(own)), _end(run, folder)
+            values = {name: found[-run.traced :] for name, found in values.items()}
+            trace = Trace(table[:, 0], steps, positions, gradients, np.array(own), values)
+            return trace, _end(run, folder)
+
+    def _above_effects(self, folder: Path, count: int) -> dict[str, np.ndarray]:
+        parts = (name for own in self.effects for name in (own.mean, own.sd, own.correlation))
+        names = [name for name in parts if name.isidentifier()]
+        found = read_chain(folder / "draws.csv", names, (), count, folder) if names else {}
+        return {name: np.moveaxis(values, -1, 0) for name, values in found.items()}
 
     def sample(self, run: Run, statistics: tuple[str, ...]) -> tuple[dict[str, Any], State]:
         """The draws of the program's variables and of these statistics."""
-        names = [*self.program.variables, *statistics, *(n for own in self.scaled for n in own)]
+        names = [*self.program.variables, *statistics, *([LOG_JACOBIAN] if self.effects else [])]
         scratch = self.data.parent
         with self._output(run) as folder:
             found = read_chain(
@@ -129,9 +144,7 @@ class Stan:
             )
             end = _end(run, folder)
         # Without the Jacobian of centring, lp__ means the same in every chain.
-        for (effects, scale), centring in zip(self.scaled, end.centring, strict=False):
-            if centring:
-                found["lp__"] += len(found[effects]) * centring * np.log(found[scale])
+        found["lp__"] -= found.pop(LOG_JACOBIAN, 0)
         return found, end
 
     @contextmanager
@@ -210,9 +223,16 @@ class Stan:
         ]
 
     def _data_for(self, start: State, folder: Path) -> Path:
-        if not self.scaled:
+        if not self.effects:
             return self.data
-        own = dump_stan_json({DATA_NAME: list(start.centring) or [0.0] * len(self.scaled)})
+        if start.position and any(f'"{moved_name(e)}"' not in start.position for e in self.effects):
+            # An earlier version stored it.
+            raise CannotResume
+        numbers, starts = list[float](), []
+        for more in start.centring or [()] * len(self.effects):
+            starts.append(len(numbers) + 1 if more else 0)
+            numbers += more
+        own = dump_stan_json({COUNT: len(numbers), NUMBERS: numbers, STARTS: starts})
         members = filter(None, (text[1:-1] for text in (own, self.data.read_text("utf-8"))))
         (folder / "data.json").write_text(f"{{{', '.join(members)}}}", "utf-8")
         return folder / "data.json"

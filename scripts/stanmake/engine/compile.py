@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 
 from stanmake import installation, locations, platforms
-from stanmake.engine.centring import rewritten
 from stanmake.engine.executables import starts
 from stanmake.engine.header import Header
+from stanmake.engine.rewriting import rewritten
 from stanmake.errors import UserError, shorten
 from stanmake.files import digest, whole
 from stanmake.locks import lock_at
@@ -33,6 +33,20 @@ SAMPLERS_DENSITIES = (
     b" std::vector<int> none;"
     b" return log_prob_impl<stan::is_var<T_>::value, true>(reals, none, pstream);"
 )
+# Writing all 17 digits can take as long as sampling. This writes the same numbers far sooner.
+QUICK_DIGITS = b"""
+#include <charconv>
+#ifdef __cpp_lib_to_chars
+struct quick_digits : std::num_put<char> {
+  iter_type do_put(iter_type out, std::ios_base& stream, char fill, double value) const override {
+    if (stream.precision() != 17) return std::num_put<char>::do_put(out, stream, fill, value);
+    char text[32];
+    return std::copy(text, std::to_chars(text, text + sizeof text, value).ptr, out);
+  }
+};
+static const auto usual_digits = std::locale::global(std::locale(std::locale(), new quick_digits));
+#endif
+"""
 
 
 def _flags(program: Program) -> list[str]:
@@ -88,7 +102,8 @@ def _build(program: Program, executable: Path) -> None:
         )
         if tools.is_bundled:
             code = target.with_suffix(".hpp")
-            code.write_bytes(code.read_bytes().replace(EVERY_DENSITY, SAMPLERS_DENSITIES))
+            lean = code.read_bytes().replace(EVERY_DENSITY, SAMPLERS_DENSITIES)
+            code.write_bytes(lean + QUICK_DIGITS)
             _compile_with_clang(program, target.with_suffix(".o"))
         _make(program, target)
         with whole(executable) as partial:

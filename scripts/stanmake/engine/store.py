@@ -4,6 +4,7 @@ Snakemake deletes a job's outputs before it runs the job again. A job that finds
 samples nothing. Files are plain NumPy archives, so they outlive any version of the code.
 """
 
+import json
 import zipfile
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
@@ -82,6 +83,7 @@ def _as_arrays(chain: Chain) -> Arrays:
     values: dict[str, Any] = {name: getattr(chain, name) for name in NUMBERS}
     values |= {f"end.{name}": value for name, value in vars(chain.end).items()}
     values |= {"console": chain.console.encode(), "end.position": chain.end.position.encode()}
+    values["end.centring"] = json.dumps(chain.end.centring).encode()
     for name, draws in chain.draws.items():
         is_long = isinstance(draws, OnDisk)
         values |= {f"long.{name}": draws.shape} if is_long else {f"draws.{name}": draws}
@@ -90,7 +92,10 @@ def _as_arrays(chain: Chain) -> Arrays:
 
 def _as_chain(arrays: Arrays, long: dict[str, Any]) -> Chain:
     end = _under("end.", arrays)
-    position, centring = end["position"].item().decode(), tuple(end["centring"].tolist())
+    position = end["position"].item().decode()
+    # Earlier versions stored powers here, which no program takes now.
+    is_current = end["centring"].dtype.kind == "S"
+    centring = tuple(map(tuple, json.loads(end["centring"].item()))) if is_current else ()
     return Chain(
         draws=_under("draws.", arrays) | long,
         statistics={name: arrays[name] for name in STATISTICS},

@@ -1,13 +1,11 @@
 """Warm-up in windows: after each, the metric is learnt afresh, until the chain has settled."""
 
-import json
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from stanmake.engine import metric
-from stanmake.engine.centring import Scaled, best_centring
+from stanmake.engine.centring import centred
 from stanmake.engine.cmdstan import Run, Stan, State, Trace
 
 WINDOWS = (25, 25, 50, 75, 100, 150, 225, 300)
@@ -41,20 +39,20 @@ def warm_up(stan: Stan, like: Run, length: int | None, data_size: int) -> tuple[
     if like.adapt_delta == USUAL_ADAPT_DELTA:
         careful = replace(like, adapt_delta=ADAPT_DELTA_ON_A_BEND)
     first = 2 if state.metric.size else 0
-    windows = WINDOWS[first:] if length is None else _fitted_windows(length - left, first)
-    for number, window in enumerate(windows, first):
+    number, most = first, sum(WINDOWS[first:]) if length is None else length - left
+    while (window := _fitted_window(number, most - done)) >= SHORTEST_WINDOW:
         if length is None and done + left >= USUAL_LENGTH:
             stan.meter.expect(window)
         run = _window(careful if is_on_a_bend else like, state, window, number)
         trace, state = stan.trace(run)
-        done += window
+        done, number = done + window, number + 1
         bulk = _in_the_bulk(trace)
         if bulk is None:
             settled, state = [], _rescaled_on_the_way(state, trace)
             continue
-        is_last = done + SHORTEST_WINDOW > (length or sum(WINDOWS[first:])) - left
-        if not is_last and (centred := _centred(state, bulk, stan.scaled)):
-            settled, state, is_on_a_bend = [], centred, False
+        if most - done >= SHORTEST_WINDOW and (changed := centred(state, bulk, stan.effects)):
+            # With no metric for the new parameters, long windows would be wasted.
+            settled, state, is_on_a_bend, number = [], changed, False, 1
             continue
         settled.append(bulk)
         if found := _estimate(settled[-2:], data_size):
@@ -72,15 +70,9 @@ def warm_up(stan: Stan, like: Run, length: int | None, data_size: int) -> tuple[
     return replace(like, start=state, warmup=left), done + left
 
 
-def _fitted_windows(length: int, first: int) -> Iterator[int]:
-    """The usual windows, with the last one stretched to make up the length."""
-    for window in WINDOWS[first:-1]:
-        if length < 2 * window:
-            break
-        yield window
-        length -= window
-    if length >= SHORTEST_WINDOW:
-        yield length
+def _fitted_window(number: int, left: int) -> int:
+    """The usual window, or all that is `left` for the last one."""
+    return WINDOWS[number] if number < len(WINDOWS) - 1 and left >= 2 * WINDOWS[number] else left
 
 
 def _window(like: Run, start: State, length: int, number: int) -> Run:
@@ -116,22 +108,6 @@ def _rescaled_on_the_way(state: State, trace: Trace) -> State:
     change = scales / old / np.median(scales / old)
     change = change.clip(1 / GREATEST_CHANGE, GREATEST_CHANGE)
     return replace(state, metric=metric.rounded(old * change) ** 2)
-
-
-def _centred(state: State, bulk: Trace, scaled: tuple[Scaled, ...]) -> State | None:
-    """The state with more effects centred, if that is better. Its metric must be learnt again."""
-    old = state.centring or (0.0,) * len(scaled)
-    gradients = [bulk.gradients[:, bulk.variables == own.effects] for own in scaled]
-    new = tuple(
-        c or (best_centring(g) if g.size else 0.0) for c, g in zip(old, gradients, strict=True)
-    )
-    scales = metric.fisher_scales(bulk.positions, bulk.gradients)
-    if new == old or scales is None:
-        return None
-    for own, before, after in zip(scaled, old, new, strict=True):
-        scale = json.loads(state.position)[own.scale]
-        scales[bulk.variables == own.effects] *= scale ** (after - before)
-    return replace(state, centring=new, metric=metric.rounded(scales) ** 2)
 
 
 def _estimate(traces: list[Trace], data_size: int) -> metric.Metric | None:

@@ -1,17 +1,18 @@
 data {
-  int N, J;
-  array[N] int group;
-  vector[N] y;
-  vector[N] error;
+  int J;
+  vector[J] y, error;
 }
 parameters {
   real overall;
   real<lower=0> spread;
   vector[J] z;
 }
+transformed parameters {
+  vector[J] means = overall + spread * z;
+}
 model {
   overall ~ normal(0, 5);
   spread ~ cauchy(0, 5);
   z ~ std_normal();
-  y ~ normal(overall + spread * z[group], error);
+  y ~ normal(means, error);
 }

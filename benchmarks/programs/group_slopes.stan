@@ -12,7 +12,7 @@ parameters {
 }
 model {
   matrix[J, 2] effects = (diag_pre_multiply(spread, correlation) * z)';
-  spread ~ normal(0, 2);
+  spread ~ normal(0, 50);
   correlation ~ lkj_corr_cholesky(2);
   to_vector(z) ~ std_normal();
   y ~ normal(a + effects[group, 1] + (b + effects[group, 2]) .* x, sigma);

@@ -18,6 +18,8 @@ FEW_LEVELS = 10
 MANY_LEVELS = 120
 # Of conjugate gradients.
 MOST_STEPS = 300
+# Condensed rows leave about this correlation between columns that share no row.
+ROUNDING = 1e-8
 
 
 @dataclass
@@ -80,7 +82,9 @@ class Elimination:
         self._take_coefficients()
         if large := list(filter(_is_large, others)):
             self._take_large(large)
-        for bundle in filterfalse(_is_large, others):
+        dense = list(filterfalse(_is_large, others))
+        # Given a common smooth, those of each level are independent, so it is drawn before them.
+        for bundle in sorted(dense, key=lambda bundle: self._neighbours(bundle, dense)):
             self._take_dense(bundle)
 
     def marginal(self, span: slice, others: list[slice]) -> tuple[np.ndarray, np.ndarray]:
@@ -94,6 +98,13 @@ class Elimination:
         values, vectors = np.linalg.eigh(info[:size, :size] - info[:size, size:] @ regression)
         info = vectors * values.clip(0) @ vectors.T
         return info, gradient + info @ self.near.values[span]
+
+    def _neighbours(self, bundle: Bundle, others: list[Bundle]) -> int:
+        """How many of them share rows with it."""
+        info, places = self.near.info, bundle.places.ravel()
+        scale = np.sqrt(cells.reciprocal(info.diagonal()))
+        shared = scale[places] @ abs(info[places]) * scale
+        return sum(shared[other.places].max() > ROUNDING for other in others)
 
     def _dense_rows(self, places: np.ndarray) -> np.ndarray:
         return self.info[places].toarray() - self.removed[:, places].T @ self.removed

@@ -13,6 +13,7 @@ int knot_count;
 real knot_sharpness;
 array[knot_count] real warp_knots;
 array[S + C, knot_count] real scalar_bends;
+array[S + C] int scalar_is_bent;
 int pair_count;
 array[pair_count] int pair_intercept, pair_slope, pair_cor;
 array[pair_count] real pair_lever;
@@ -30,7 +31,7 @@ vector[C] partial_cor;
   for (s in 1:(S + C)) {
     real mixed = free[s];
     free[s] = scalar_centre[s] + scalar_spread[s] * mixed;
-    if (scalar_bends[s, 1] != 0) {
+    if (scalar_is_bent[s]) {
       real slope = scalar_spread[s];
       for (k in 1:knot_count) {
         real beyond = knot_sharpness * (mixed - warp_knots[k]);
@@ -42,11 +43,17 @@ vector[C] partial_cor;
   }
   // The sds of an intercept and a slope come from the sd at the column's mean, and their balance.
   for (p in 1:pair_count) {
+    real log_cosh = log(cosh(free[pair_slope[p]]));
     real angle = 0;
-    if (pair_cor[p]) angle = (pair_lever[p] > 0 ? 2 : -2) * free[pair_cor[p]];
+    if (pair_cor[p]) {
+      // Sheared, so that the value that moves their correlation follows the slope's sd.
+      int side = pair_lever[p] > 0 ? 1 : -1;
+      free[pair_cor[p]] += side * (free[pair_intercept[p]] - log_cosh);
+      angle = 2 * side * free[pair_cor[p]];
+    }
     real closeness = sqrt(inv_logit(angle));
     real half_gap = asinh(closeness * sinh(free[pair_slope[p]]));
-    real log_length = log(2 * closeness * cosh(free[pair_slope[p]]));
+    real log_length = log(2 * closeness) + log_cosh;
     real middle = free[pair_intercept[p]] - log_length;
     free[pair_intercept[p]] = middle + half_gap;
     free[pair_slope[p]] = middle - half_gap - log(abs(pair_lever[p]));

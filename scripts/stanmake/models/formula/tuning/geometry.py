@@ -34,6 +34,7 @@ def _scalar_data(pilot: Pilot) -> StanData:
         "knot_sharpness": SHARPNESS,
         "warp_knots": KNOTS,
         "scalar_bends": scales.bends,
+        "scalar_is_bent": scales.bends.any(axis=1).astype(int),
         # Stan does not read this.
         "roughness": scales.roughness,
         "pair_count": len(scales.pairs),

@@ -35,6 +35,10 @@ class Pair(NamedTuple):
     cor: int | None
     lever: float
 
+    def _shear(self, values: np.ndarray) -> np.ndarray:
+        """Less this, a correlation near its end follows the slope's sd, which the data may know."""
+        return np.sign(self.lever) * (values[self.intercept] - np.log(np.cosh(values[self.slope])))
+
     def _closeness(self, values: np.ndarray) -> np.ndarray:
         """The cosine of half the angle between the intercept and the slope times the lever."""
         cor = 0 * values[0] if self.cor is None else values[self.cor]
@@ -42,6 +46,8 @@ class Pair(NamedTuple):
 
     def to_sds(self, values: np.ndarray) -> np.ndarray:
         """Turns the total and the balance into log sds, in place. Returns the log Jacobian."""
+        if self.cor is not None:
+            values[self.cor] += self._shear(values)
         closeness, balance = self._closeness(values), values[self.slope]
         half_gap = np.arcsinh(closeness * np.sinh(balance))
         log_length = np.log(2 * closeness * np.cosh(balance))
@@ -56,6 +62,8 @@ class Pair(NamedTuple):
         balance = np.arcsinh(np.sinh(half_gap) / closeness)
         values[self.intercept] += np.log(2 * closeness * np.cosh(balance)) - half_gap
         values[self.slope] = balance
+        if self.cor is not None:
+            values[self.cor] -= self._shear(values)
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ def test_lp_is_the_posterior_times_the_exact_conditional_spread(project, plain_r
     total -= 0.5 * np.linalg.slogdet(precision)[1]
 
     def scales(raw):
-        scale_map = pilot.scale_map.cautious()
+        scale_map = pilot.scale_map.cautious(len(pilot.cor_shapes))
         return np.vstack(pilot.fit.bounded(scale_map.unpaired(scale_map.warped(raw)[0])[0]))
 
     steps = 1e-5 * np.eye(len(raw))[:, :, None]

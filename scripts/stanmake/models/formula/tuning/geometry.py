@@ -23,7 +23,7 @@ def geometry(pilot: Pilot, collapsed: Bundle | None) -> StanData:
 
 
 def _scalar_data(pilot: Pilot) -> StanData:
-    scales = pilot.scale_map.cautious()
+    scales = pilot.scale_map.cautious(len(pilot.cor_shapes))
     return {
         "C": len(pilot.cor_shapes),
         "cor_shape": pilot.cor_shapes,

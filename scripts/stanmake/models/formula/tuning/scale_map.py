@@ -22,6 +22,8 @@ LEAST_SHARE = 0.15
 LEAST_SLOPE = 0.15
 # So many of a warp's slopes lie near a wall, and have at most this share of the inner ones.
 OUTER, WALL_SLOPE = 3, 0.45
+# The same share for a correlation that is in no pair, whose walls may be on either side.
+TAIL_SLOPE = 1.2
 # No draw counts as rougher than this.
 WALL = 15
 
@@ -160,17 +162,22 @@ class ScaleMap:
         draws = np.hstack(kept)
         return self._matching(draws, np.full(draws.shape[1], 1 / draws.shape[1]), moved)
 
-    def cautious(self) -> "ScaleMap":
-        """Flatter where a pair's correlation meets its wall, whose place varies with the balance.
+    def cautious(self, cor_count: int) -> "ScaleMap":
+        """Flatter where the correlations, which come last, meet walls that move with the sds.
 
         The tail that is left over costs a few gradients, where a wall would cause divergences.
         """
         centre, spread, bends = self.centre.copy(), self.spread.copy(), self.bends.copy()
-        for pair in (pair for pair in self.pairs if pair.cor is not None):
-            slopes = spread[pair.cor] + np.cumsum([0, *bends[pair.cor]])
-            outer = slice(None, OUTER) if pair.lever > 0 else slice(-OUTER, None)
-            slopes[outer] = slopes[outer].clip(max=WALL_SLOPE * slopes[OUTER:-OUTER].mean())
-            spread[pair.cor], bends[pair.cor] = slopes[0], np.diff(slopes)
+        levers = {pair.cor: pair.lever for pair in self.pairs}
+        for cor in range(len(centre) - cor_count, len(centre)):
+            slopes = spread[cor] + np.cumsum([0, *bends[cor]])
+            inner = slopes[OUTER:-OUTER].mean()
+            if cor in levers:
+                outer = slice(None, OUTER) if levers[cor] > 0 else slice(-OUTER, None)
+                slopes[outer] = slopes[outer].clip(max=WALL_SLOPE * inner)
+            else:
+                slopes = slopes.clip(max=TAIL_SLOPE * inner)
+            spread[cor], bends[cor] = slopes[0], np.diff(slopes)
         flatter, zeros = replace(self, spread=spread, bends=bends), np.zeros((len(centre), 1))
         centre += (self.warped(zeros)[0] - flatter.warped(zeros)[0])[:, 0]
         return replace(flatter, centre=centre)

@@ -35,6 +35,7 @@ def table(seed=0, rows=144):
     d["nested"] = 2 * effect["top"] + effect["g"] + 0.5 * effect["plot"] + noise
     d["crossed"] = effect["a"] + effect["b"] + 0.3 * effect["top"] + noise
     d["flat"] = noise
+    d["steep"] = 10 * slope * (d["x"] - 9.5) + noise
     d["count"] = rng.poisson(np.exp(3 + 0.5 * (effect["g"] + effect["plot"]) + noise))
     return d
 
@@ -75,6 +76,7 @@ def plain_rows(monkeypatch):
     [
         ("growth ~ x + (x | g)", "gaussian", 20),
         ("growth ~ year + (year || g)", "gaussian", 20),
+        ("steep ~ x + (x | g)", "gaussian", 20),
         ("nested ~ (1 | top/g/plot)", "gaussian", 20),
         ("flat ~ x + (1 | g) + (1 | rater)", "gaussian", 20),
         ("crossed ~ (1 | a) + (1 | b)", "gaussian", 20),
@@ -92,6 +94,7 @@ def test_an_effective_draw_takes_few_gradients(project, formula, family, most):
     "formula",
     [
         "growth ~ x + (x | top)",
+        "steep ~ x + (x | top)",
         "nested ~ x + (1 | top/g/plot)",
         "nested ~ x + (1 | g) + (1 | rater)",
     ],
@@ -187,6 +190,28 @@ def test_a_pair_gives_the_sd_at_its_columns_mean(lever):
     np.testing.assert_allclose(np.log(at_mean) / 2, start[0], atol=1e-6)
     pair.from_sds(values)
     np.testing.assert_allclose(values, start, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("formula", "given", "expected"),
+    [
+        ("growth ~ x + (1 | g)", {}, 0.8),
+        ("growth ~ x + (x + I(x^2) | g)", {}, 0.95),
+        ("growth ~ x + (x + I(x^2) | g)", {"adapt_delta": 0.8}, 0.8),
+    ],
+)
+def test_a_rough_map_starts_at_smaller_steps_unless_they_are_set(project, formula, given, expected):
+    sampler = {"repair": False, "chains": 1, "warmup": 10, "draws": 10, **given}
+    fit = fitted(project.data(table()).study(formula, sampler=sampler).build().main)
+    assert fit.tuning.adapt_delta == expected
+
+
+def test_a_common_smooth_is_drawn_before_those_of_each_level(project):
+    formula = "nested ~ factor(top) + s(a, k = 5) + s(a, by = factor(top), k = 5)"
+    model = project.data(table()).model(formula)
+    sds = [stage.bundle.sds[0] for stage in pilot_of(model).stages if stage.bundle]
+    names = [model.joint.scalars[sd].name for sd in sds if sd >= 0]
+    assert len(names) == 4 and names[0] == "sds_a"
 
 
 @pytest.mark.parametrize("levels_to_collapse", [10, 1000])

@@ -22,6 +22,9 @@ from stanmake.models.base import Draws, Model, StanData
 from stanmake.progress import metered
 from stanmake.study.schema import Sampler
 
+# In the place of an adapt_delta that the user has not set, until Stan's data are at hand.
+LEFT_TO_THE_MODEL = 0.0
+
 
 @dataclass
 class Fit:
@@ -51,7 +54,8 @@ class Fit:
 def first_tuning(sampler: Sampler) -> Tuning:
     is_given = sampler.model_fields_set & {"warmup", "draws"}
     warmup = sampler.warmup if is_given else None
-    return Tuning(warmup, sampler.draws, sampler.seed, sampler.adapt_delta, sampler.max_treedepth)
+    delta = sampler.adapt_delta if "adapt_delta" in sampler.model_fields_set else LEFT_TO_THE_MODEL
+    return Tuning(warmup, sampler.draws, sampler.seed, delta, sampler.max_treedepth)
 
 
 def in_parallel[T, R](work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
@@ -87,6 +91,9 @@ class Sampling:
         """Each from its own start, if there are any, and otherwise from a random one."""
         numbers, store = list(numbers), store or Store(None)
         inputs = files.digest(data) if store.folder else ""
+        delta = tuning.adapt_delta
+        if delta == LEFT_TO_THE_MODEL:
+            delta = max(self.sampler.adapt_delta, self.model.least_adapt_delta(data))
         self.scratch.mkdir(parents=True, exist_ok=True)
         with (
             tempfile.TemporaryDirectory(dir=self.scratch.resolve()) as folder,
@@ -109,7 +116,7 @@ class Sampling:
                     stan = Stan(
                         program, self.executable, path, tuning.seed, number, each, meter, log
                     )
-                    chain = run_chain(stan, tuning, start, size)
+                    chain = run_chain(stan, replace(tuning, adapt_delta=delta), start, size)
                     return replace(chain, draws=self.model.completed(chain.draws, data))
 
                 found = store.chain(chain_key(inputs, tuning, number, start), run)

@@ -297,6 +297,10 @@ class Model(ABC):
     def stan_data(self, keep: np.ndarray | None = None, other_form: bool = False) -> StanData:
         """Stan's inputs for `keep` copies of each row, with all else fixed on the full table."""
 
+    def least_adapt_delta(self, data: StanData) -> float:
+        """What the posterior for Stan's `data` is known to need, before any sampling."""
+        return 0.0
+
     def completed(self, draws: Draws, data: StanData) -> Draws:
         """A chain's draws, with those of any parameters that Stan's `data` had it integrate out."""
         return draws

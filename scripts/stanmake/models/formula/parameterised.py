@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stanmake.models.base import Abilities, Draws, Model, PriorRow, Variable
+from stanmake.models.base import Abilities, Draws, Model, PriorRow, StanData, Variable
 from stanmake.models.evidence import PriorPart, Remark
 from stanmake.models.formula import describe, prior_parts
 from stanmake.models.formula.joint import Joint
@@ -21,6 +21,9 @@ class Parameterised(Model):
         self.joint, self.own = joint, own
         self.has_other_parameterisation = bool(own.groups) or any(t.has_basis for t in own.terms)
         self.methods = tuple(dict.fromkeys(text for term in own.terms for text in term.methods))
+
+    def least_adapt_delta(self, data: StanData) -> float:
+        return float(data["least_adapt_delta"])
 
     def variables(self, draws: Draws) -> list[Variable]:
         return self.own.variables(draws)

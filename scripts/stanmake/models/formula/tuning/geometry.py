@@ -6,20 +6,32 @@ import numpy as np
 from scipy import sparse
 
 from stanmake.models.base import StanData
-from stanmake.models.formula.tuning.pilot import Pilot
+from stanmake.models.formula.tuning.pilot import ROUGH, Pilot
 from stanmake.models.formula.tuning.scale_map import KNOTS, SHARPNESS
 from stanmake.models.formula.tuning.stages import Stage
 from stanmake.models.formula.tuning.unknowns import Bundle
 
 # Estimates share one noise if the square roots of their shares agree to about this.
 ALIKE = 0.1
+# Beyond each roughness of the scalars' map, the adapt_delta to start at.
+SMALLER_STEPS = ((ROUGH, 0.9), (1.0, 0.95))
 
 
 def geometry(pilot: Pilot, collapsed: Bundle | None) -> StanData:
     """The effects of `collapsed` are not sampled."""
     stages = [s.without_levels() if s.bundle and s.bundle is collapsed else s for s in pilot.stages]
     data = _stage_data(pilot, stages) | _noise_data(pilot, stages)
+    # Stan does not read this: see Model.least_adapt_delta.
+    data["least_adapt_delta"] = _least_adapt_delta(pilot)
     return data | _scalar_data(pilot) | _coefficient_data(pilot)
+
+
+def _least_adapt_delta(pilot: Pilot) -> float:
+    """Correlations have walls, where the usual steps diverge if the map has not smoothed them."""
+    # A curve's steps are left to the warm-up, which makes them smaller still on a bend.
+    is_linear = all(response.structure.is_linear for response in pilot.responses)
+    roughness = pilot.scale_map.roughness if is_linear and len(pilot.cor_shapes) else 0
+    return max((delta for limit, delta in SMALLER_STEPS if roughness > limit), default=0.0)
 
 
 def _scalar_data(pilot: Pilot) -> StanData:
@@ -35,8 +47,6 @@ def _scalar_data(pilot: Pilot) -> StanData:
         "warp_knots": KNOTS,
         "scalar_bends": scales.bends,
         "scalar_is_bent": scales.bends.any(axis=1).astype(int),
-        # Stan does not read this.
-        "roughness": scales.roughness,
         "pair_count": len(scales.pairs),
         "pair_intercept": [pair.intercept + 1 for pair in scales.pairs],
         "pair_slope": [pair.slope + 1 for pair in scales.pairs],

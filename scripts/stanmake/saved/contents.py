@@ -1,8 +1,8 @@
 """study.json: what a results folder holds. Format 1 had no such file."""
 
 import json
-from dataclasses import asdict, dataclass, field
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from stanmake import files
 from stanmake.errors import UserError
@@ -31,7 +31,7 @@ class Contents:
     outputs: dict[str, Output]
 
     def write(self, folder: Path) -> None:
-        text = json.dumps({"stanmake_format": FORMAT} | asdict(self), indent=1)
+        text = json.dumps({"stanmake_format": FORMAT} | vars(self), indent=1, default=vars)
         files.write_text(folder / CONTENTS, text + "\n")
 
 
@@ -43,7 +43,7 @@ def read_contents(folder: Path) -> Contents | None:
         outputs = {
             name: Output(**output)
             for name, output in saved["outputs"].items()
-            if not PurePosixPath(name).is_absolute() and ".." not in PurePosixPath(name).parts
+            if not name.startswith("/") and ".." not in name.split("/")
         }
         return Contents(saved["title"], saved["fits"], saved["figures"], outputs)
     except (OSError, ValueError, KeyError, TypeError, AttributeError):

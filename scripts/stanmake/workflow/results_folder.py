@@ -29,7 +29,8 @@ class ResultsFolder:
         self.keys = {self._inside(path): key for path, key in study.keys.items()}
 
     def _inside(self, path: str) -> str:
-        return Path(path).relative_to(self.path).as_posix()
+        # Every job asks this of every output, for which pathlib is too slow.
+        return path.removeprefix(f"{self.path}/")
 
     def _recorded(self) -> dict[str, Output]:
         contents = read_contents(self.path)

@@ -56,22 +56,23 @@ def means(log_density, *grids):
 @pytest.mark.parametrize("error", [0.05, 0.7])
 def test_each_form_is_sampled_exactly_and_cheaply(project, error):
     n, covariance = 30, [[1, 0.3], [0.3, 0.25]] + error**2 * np.eye(2)
-    y, w = np.random.default_rng(5).multivariate_normal([0, 0], covariance, n).T
+    y, w = np.random.default_rng(5).multivariate_normal([4, -2], covariance, n).T
     model = program("group_forms", inputs={"error": error})
     fit = sample(project.data({"y": y, "w": w}).study({"m": model}).build().main)
     assert fit.verdict != "failed" and all(all(end.centring[1:]) for end in fit.ends)
-    assert fit.gradients / fit.diagnosis.min_ess_bulk < 150
+    assert fit.gradients / fit.diagnosis.min_ess_bulk < 80
 
-    grid = np.arange(0.5, 100) / 40
+    # The flat intercepts are integrated out.
+    grid, ((yy, yw), (_, ww)) = np.arange(0.5, 100) / 40, (n - 1) * np.cov(y, w)
     variance = grid**2 + error**2
+    of_y, of_w = (
+        means(-(n - 1) / 2 * np.log(variance) - s / (2 * variance), grid) for s in (yy, ww)
+    )
     one, two, rho = np.meshgrid(grid, grid, np.arange(-99, 100, 2) / 100)
     a, b, c = one**2 + error**2, two**2 + error**2, one * two * rho
-    squares = b * (y @ y) + a * (w @ w) - 2 * c * (y @ w)
-    expected = [
-        *means(-(n - 1) / 2 * np.log(variance) - n * y.var() / (2 * variance), grid),
-        *(means(-n / 2 * np.log(variance) - v @ v / (2 * variance), grid)[0] for v in (y, w)),
-        *means(-n / 2 * np.log(a * b - c**2) - squares / (2 * (a * b - c**2)), one, two, rho),
-    ]
+    squares, determinant = b * yy + a * ww - 2 * c * yw, a * b - c**2
+    joint = means(-(n - 1) / 2 * np.log(determinant) - squares / (2 * determinant), one, two, rho)
+    expected = [*of_y, *of_y, *of_w, *joint]
     draws = fit.draws
     found = [draws["spread"], *draws["sd_1"], *draws["sd_2"], draws["L"][1, 0]]
     for values, mean in zip(found, expected, strict=True):

@@ -9,6 +9,7 @@ parameters {
   real overall;
   real<lower=0> spread;
   vector<lower=0>[2] sd_1, sd_2;
+  vector[2] a_1, a_2;
   array[2] vector[N] z_1;
   matrix[2, N] z_2;
   cholesky_factor_corr[2] L;
@@ -21,10 +22,10 @@ model {
   y ~ normal(means, error);
 
   target += std_normal_lpdf(z_1[1]) + std_normal_lpdf(z_1[2]);
-  y ~ normal(sd_1[1] * (z_1[1]), error);
-  w ~ normal(sd_1[2] * (z_1[2]), error);
+  y ~ normal(a_1[1] + sd_1[1] * (z_1[1]), error);
+  w ~ normal(a_1[2] + sd_1[2] * (z_1[2]), error);
 
   to_vector(z_2) ~ normal(0, 1);
-  y ~ normal(pairs[1], error);
-  w ~ normal(pairs[2], error);
+  y ~ normal(a_2[1] + pairs[1], error);
+  w ~ normal(a_2[2] + pairs[2], error);
 }

@@ -3,7 +3,8 @@
 `sd * z` suits groups with few data. With many, z must shrink as sd grows, along a narrow, bent
 ridge. `normal(mean, sd)` suits those, and with few data is a funnel. Here the log-likelihood of
 each group's effect e is taken to be `pull * e - weight * e^2 / 2`. That gives e a mean and a spread
-for any sd, and the sampler moves its distance from that mean, in units of that spread.
+for any sd, and the sampler moves its distance from that mean, in units of that spread. The pull is
+linear in the program's coefficients, so that the effects follow when an intercept or a slope moves.
 """
 
 import json
@@ -17,11 +18,12 @@ from numpy.linalg import LinAlgError
 from stanmake.engine import metric
 from stanmake.engine.cmdstan import Numbers, State, Trace
 from stanmake.engine.effects import Effects
-from stanmake.engine.rewriting import moved_name
+from stanmake.engine.rewriting import MOST_COEFFICIENTS, moved_name
 
-# The variance of the gradient of log sd measures how tightly the effects hold their sd. A change
-# must leave at most this share of it: if they are as written, and if they were changed before.
-WORTHWHILE, WORTHWHILE_AGAIN = 0.9, 0.5
+# The gradients in log sd and in the coefficients show how tightly the effects hold those. A change
+# must leave at most this share of their variance: a first change, and a later one.
+WORTHWHILE, WORTHWHILE_AGAIN = 0.9, 0.6
+MOST_ITERATIONS = 75
 NUDGE = 1e-4
 
 
@@ -30,32 +32,36 @@ class Window(NamedTuple):
 
     mean: np.ndarray
     factor: np.ndarray
+    # A one, and then the coefficients.
+    terms: np.ndarray
     z: np.ndarray
-    # Of minus the log density: in z, and in the log of all sds at once.
+    # Of minus the log density, in z.
     gradients: np.ndarray
-    on_sd: np.ndarray
 
 
 class Likelihood(NamedTuple):
-    """For each group: a square matrix of weights, and a column of pulls."""
+    """For each group: a square matrix of weights, and a matrix that turns the terms into pulls."""
 
     weights: np.ndarray
     pulls: np.ndarray
 
-    def given(self, mean: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def given(self, window: Window, stretch: float = 1) -> tuple[np.ndarray, np.ndarray]:
         """The mean of z, and the Cholesky factor of its covariance."""
+        factor = window.factor * stretch
         covariance = np.linalg.inv(np.eye(factor.shape[-1]) + factor.mT @ self.weights @ factor)
-        centre = covariance @ factor.mT @ (self.pulls - self.weights[..., :1] * mean)
-        return centre, np.linalg.cholesky(covariance)
+        pulls = self.pulls @ window.terms - self.weights[..., :1] * window.mean
+        return covariance @ factor.mT @ pulls, np.linalg.cholesky(covariance)
 
     def moved(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The new parameter; and what holding it still, and not z, adds to the gradient in sd."""
-        centre, root = self.given(window.mean, window.factor)
+        """The new parameter; and what holding it still, and not z, adds to the other gradients."""
+        centre, root = self.given(window)
         moved = np.linalg.inv(root) @ (window.z - centre)
-        next_centre, next_root = self.given(window.mean, window.factor * np.exp(NUDGE))
+        next_centre, next_root = self.given(window, np.exp(NUDGE))
         work = (window.gradients * (next_centre + next_root @ moved - window.z)).sum(axis=(2, 3))
         growth = np.log(np.linalg.det(next_root) / np.linalg.det(root))
-        return moved, (work - growth).sum(axis=1) / NUDGE
+        on_pulls = window.factor @ root @ root.mT @ window.gradients
+        on_terms = np.tensordot(on_pulls[..., 0], self.pulls)
+        return moved, np.c_[(work - growth).sum(axis=1) / NUDGE, on_terms[:, 1:]]
 
 
 def centred(state: State, bulk: Trace, every: tuple[Effects, ...]) -> State | None:
@@ -63,12 +69,12 @@ def centred(state: State, bulk: Trace, every: tuple[Effects, ...]) -> State | No
     scales = metric.fisher_scales(bulk.positions, bulk.gradients) if every else None
     if scales is None:
         return None
-    numbers = state.centring or ((),) * len(every)
+    numbers, recent = state.centring or ((),) * len(every), bulk.since(-MOST_ITERATIONS)
     changed, position = list(numbers), json.loads(state.position)
     for place, own in enumerate(every):
         columns = bulk.variables == moved_name(own)
         with suppress(FloatingPointError, LinAlgError), np.errstate(all="raise", under="ignore"):
-            if columns.any() and (found := _better(own, bulk, numbers[place])):
+            if columns.any() and (found := _better(own, recent, numbers[place])):
                 changed[place], position[moved_name(own)] = found
                 scales[columns] = 1
     if tuple(changed) == numbers:
@@ -79,38 +85,54 @@ def centred(state: State, bulk: Trace, every: tuple[Effects, ...]) -> State | No
 
 def _better(own: Effects, bulk: Trace, old: Numbers) -> tuple[Numbers, list[Any]] | None:
     """New numbers, and the last iteration's place under them."""
-    window = _window(own, bulk, old)
+    places = [
+        place for name in own.coefficients for place in np.flatnonzero(bulk.variables == name)
+    ]
+    places = places[:MOST_COEFFICIENTS]
+    coefficients = bulk.positions[:, places]
+    on_sd = bulk.gradients[:, bulk.variables == own.sd].sum(axis=1)
+    before = np.c_[on_sd, bulk.gradients[:, places]]
+    window, added = _window(own, bulk, coefficients, old)
     new = _estimate(own, window)
-    moved, added = _likelihood(own, new, window.z.shape[2]).moved(window)
-    now = bulk.gradients[:, bulk.variables == own.sd].sum(axis=1)
-    if (window.on_sd + added).var() >= (WORTHWHILE_AGAIN if old else WORTHWHILE) * now.var():
+    moved, adds = _likelihood(own, new, window).moved(window)
+    share = _tightness(before - added + adds, coefficients) / _tightness(before, coefficients)
+    if share >= (WORTHWHILE_AGAIN if old else WORTHWHILE):
         return None
     last = _rounded(moved[-1, ..., 0].T)
     return new, (last if own.has_several_sds else last[0]).tolist()
 
 
-def _window(own: Effects, bulk: Trace, numbers: Numbers) -> Window:
-    """Undoes the change that is in force."""
+def _tightness(gradients: np.ndarray, coefficients: np.ndarray) -> float:
+    """The geometric mean for log sd, and for the coefficients in units of their own spread."""
+    gradients, spread = gradients - gradients.mean(axis=0), coefficients - coefficients.mean(axis=0)
+    on_sd, on_rest = np.sum(gradients[:, 0] ** 2), np.sum((gradients[:, 1:] @ spread.T) ** 2)
+    return float(np.sqrt(on_sd * on_rest) if spread.size else on_sd)
+
+
+def _window(
+    own: Effects, bulk: Trace, coefficients: np.ndarray, numbers: Numbers
+) -> tuple[Window, np.ndarray]:
+    """Undoes the change that is in force, and gives what that has added to the other gradients."""
     sds = bulk.values[own.sd].reshape(len(bulk.steps), 1, -1, 1)
     size, columns = sds.shape[2], bulk.variables == moved_name(own)
     mean = bulk.values[own.mean] if own.mean in bulk.values else np.array(float(own.mean or 0))
-    mean = mean.reshape(-1, 1, 1, 1)
     factor = sds * (bulk.values[own.correlation][:, None] if own.correlation else np.eye(size))
+    terms = np.c_[np.ones(len(sds)), coefficients][:, None, :, None]
     x, g = (_by_group(own, rows[:, columns], size) for rows in (bulk.positions, bulk.gradients))
-    on_sd = bulk.gradients[:, bulk.variables == own.sd].sum(axis=1)
+    window, added = Window(mean.reshape(-1, 1, 1, 1), factor, terms, x, g), np.zeros_like(terms)
     if numbers:
-        likelihood = _likelihood(own, numbers, size)
-        centre, root = likelihood.given(mean, factor)
-        window = Window(mean, factor, centre + root @ x, np.linalg.inv(root).mT @ g, on_sd)
-        return window._replace(on_sd=on_sd - likelihood.moved(window)[1])
+        likelihood = _likelihood(own, numbers, window)
+        centre, root = likelihood.given(window)
+        window = window._replace(z=centre + root @ x, gradients=np.linalg.inv(root).mT @ g)
+        return window, likelihood.moved(window)[1]
     if own.mean:
-        on_sd = on_sd + (g * (x - mean)).sum(axis=(1, 2, 3))
-        return Window(mean, factor, (x - mean) / sds, g * sds, on_sd)
-    return Window(mean, factor, x, g, on_sd)
+        window = window._replace(z=(x - window.mean) / sds, gradients=g * sds)
+        added[:, 0, 0, 0] = -(window.z * window.gradients).sum(axis=(1, 2, 3))
+    return window, added[:, 0, :, 0]
 
 
 def _estimate(own: Effects, window: Window) -> Numbers:
-    mean, factor, z, gradients, _ = window
+    mean, factor, terms, z, gradients = window
     # The likelihood's share of the gradient in the effects themselves. By Stein's identity, its
     # covariance with the whole gradient is its mean derivative.
     slopes = np.linalg.inv(factor).mT @ (gradients - z)
@@ -126,18 +148,36 @@ def _estimate(own: Effects, window: Window) -> Numbers:
     else:
         stored = _rounded(np.diagonal(products, axis1=1, axis2=2).clip(0) / np.diag(prior))
         weights = stored[..., None] * np.eye(z.shape[2])
-    pulls = _rounded((weights @ (mean + factor @ z) - slopes).mean(axis=0))[..., 0]
-    numbers = np.vstack([stored.T, pulls]) if own.correlation else np.hstack([stored.T, pulls.T])
-    return tuple(numbers.ravel().tolist())
+    pulls = (weights @ (mean + factor @ z) - slopes)[..., 0]
+    variances = 1 / (1 / np.diag(prior) + np.diagonal(weights, axis1=-2, axis2=-1))
+    lines = _regression(pulls, terms[:, 0, 1:, 0], variances)
+    lines = lines if own.correlation else lines.mT
+    return (*lines.ravel().tolist(), *stored.T.ravel().tolist())
 
 
-def _likelihood(own: Effects, numbers: Numbers, size: int) -> Likelihood:
+def _regression(pulls: np.ndarray, coefficients: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Terms by groups by sds. Many groups' errors add up, so doubtful slopes are shrunk."""
+    count, width = coefficients.shape
+    basis, triangle = np.linalg.qr(coefficients - coefficients.mean(axis=0))
+    along = np.tensordot(basis.T, pulls, 1)
+    residuals = pulls - np.tensordot(basis, along, 1)
+    noise = (variances * residuals.var(axis=0)).sum() * count / max(count - width - 1, 1)
+    found = (variances * along**2).sum(axis=(1, 2), keepdims=True)
+    kept = along * (1 - noise / found.clip(noise + 1e-300))
+    slopes = _rounded(np.tensordot(np.linalg.inv(triangle), kept, 1))
+    constants = _rounded(pulls.mean(axis=0) - np.tensordot(coefficients.mean(axis=0), slopes, 1))
+    return np.concatenate([constants[None], slopes])
+
+
+def _likelihood(own: Effects, numbers: Numbers, window: Window) -> Likelihood:
     """Reads the numbers as the program does."""
+    width, (_, groups, size, _) = window.terms.shape[2], window.z.shape
+    lines, weights = np.split(np.array(numbers), [width * groups * size])
+    pulls = _by_group(own, lines.reshape(width, -1), size)[..., 0].transpose(1, 2, 0)
     if own.correlation:
-        root, pulls = np.split(np.reshape(numbers, (-1, size)), [size])
-        return Likelihood((root @ root.T)[None], pulls[..., None])
-    weights, pulls = np.reshape(numbers, (size, 2, -1)).transpose(1, 2, 0)[..., None]
-    return Likelihood(weights * np.eye(size), pulls)
+        root = weights.reshape(size, size)
+        return Likelihood((root @ root.T)[None], pulls)
+    return Likelihood(_by_group(own, weights[None], size)[0] * np.eye(size), pulls)
 
 
 def _by_group(own: Effects, rows: np.ndarray, size: int) -> np.ndarray:

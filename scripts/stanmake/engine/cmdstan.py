@@ -17,7 +17,7 @@ import numpy as np
 from stanio import dump_stan_json, parse_header, stan_variables
 
 from stanmake.engine.effects import Effects
-from stanmake.engine.rewriting import COUNT, LOG_JACOBIAN, NUMBERS, STARTS, moved_name, rewritten
+from stanmake.engine.rewriting import COUNT, LOG_JACOBIAN, NUMBERS, STARTS, rewritten
 from stanmake.engine.stan_csv import read_chain, read_table
 from stanmake.errors import STOPPING, UserError, shorten
 from stanmake.models.base import Program
@@ -225,7 +225,7 @@ class Stan:
     def _data_for(self, start: State, folder: Path) -> Path:
         if not self.effects:
             return self.data
-        if start.position and any(f'"{moved_name(e)}"' not in start.position for e in self.effects):
+        if start.position and LOG_JACOBIAN not in start.position:
             # An earlier version stored it.
             raise CannotResume
         numbers, starts = list[float](), []

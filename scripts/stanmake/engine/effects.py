@@ -27,6 +27,8 @@ class Effects(NamedTuple):
     correlation: str = ""
     # A parameter or a number, if they are written as `normal(mean, sd)` and not as `sd * z`.
     mean: str = ""
+    # The other reals and vectors with no bounds, such as an intercept and slopes. Reals come first.
+    coefficients: tuple[str, ...] = ()
 
 
 class Declared(NamedTuple):
@@ -50,13 +52,19 @@ def find_effects(code: str, start: int, end: int) -> tuple[Effects, ...]:
     declared = list(_declarations(code, start, end))
     # Only the spaces between words are kept.
     rest = re.sub(r" (?!\w)|(?<!\w) ", "", " ".join(code[end:].split()))
-    found = (
+    each = (
         _recognised(own, declared, rest)
         for own in declared
         # Not if another's bound depends on it.
         if not own.bounds and len(re.findall(rf"\b{own.name}\b", code[start:end])) == 1
     )
-    return tuple(filter(None, found))
+    found = list(filter(None, each))
+    taken = {name for own in found for name in (own.name, own.mean)}
+    free = [own for own in declared if not (own.bounds or own.is_array or own.name in taken)]
+    coefficients = tuple(
+        own.name for kind in ("real", "vector") for own in free if own.kind == kind
+    )
+    return tuple(own._replace(coefficients=coefficients) for own in found)
 
 
 def _declarations(code: str, start: int, end: int) -> Iterator[Declared]:

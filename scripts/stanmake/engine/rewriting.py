@@ -15,18 +15,31 @@ LEAVE_ALONE = "stanmake: as written"
 # Data: some numbers, their count, and where each variable's begin among them, or 0 if it has none.
 NUMBERS, COUNT, STARTS = "stanmake_numbers", "stanmake_count", "stanmake_starts"
 LOG_JACOBIAN = "stanmake_log_jacobian"
+MOST_COEFFICIENTS = 8
 
-# Each effect has a weight and a pull, as in centring.py. A word after @ is a name of ours.
+# As in centring.py, each effect has a weight, and a pull that is linear in the coefficients.
+# A word after @ is a name of ours.
+CHANGE = """
+    {type} {z} = {x};
+    if (@starts[{number}] > 0) {{
+      int @at = @starts[{number}], @size = num_elements({x});
+      int @all = rows({terms}), @width = min(@all, {width});
+      vector[@width] @terms = head({terms}, @width);
+      vector[@size] @pulls =
+        to_matrix(segment(@numbers, @at, @size * @width), @size, @width) * @terms;
+      @at += @size * @width;
+      {body}
+    }}"""
 INDEPENDENT = """
     int @n = num_elements({x});
     vector[@n] @f = inv_sqrt(1 + square({sd}) * segment(@numbers, @at, @n));
+    vector[@n] @pull = segment(@pulls, {first}, @n);
     {z} = {cast}({value});
     @log_jacobian += {log_jacobian};
-    @at += 2 * @n;"""
-PULLS = "segment(@numbers, @at + @n, @n)"
-STANDARD = f"@f .* (to_vector({{x}}) + @f .* ({{sd}} * {PULLS}))", "sum(log(@f))"
+    @at += @n;"""
+STANDARD = "@f .* (to_vector({x}) + @f .* ({sd} * @pull))", "sum(log(@f))"
 AROUND_A_MEAN = (
-    f"@f .* ({{sd}} * to_vector({{x}}) + @f .* ({{mean}} + square({{sd}}) * {PULLS}))",
+    "@f .* ({sd} * to_vector({x}) + @f .* ({mean} + square({sd}) * @pull))",
     "sum(log(@f)) + @n * log({sd})",
 )
 # The groups share a matrix of weights, given by its root. The loops find the Cholesky factor f of
@@ -35,11 +48,10 @@ CORRELATED = """
     int @m = rows({x}), @n = cols({x});
     matrix[@m, @m] @a = diag_pre_multiply({sd}, {correlation});
     matrix[@m, @m] @p, @f, @g;
-    matrix[@m, @n] @pulls, @centre;
+    matrix[@m, @n] @centre = to_matrix(@pulls, @m, @n);
     for (@i in 1:@m) for (@j in 1:@m) {{
       @g[@j, @i] = @numbers[@at]; @at += 1; @f[@i, @j] = @i == @j;
     }}
-    for (@j in 1:@n) for (@i in 1:@m) {{ @pulls[@i, @j] = @numbers[@at]; @at += 1; }}
     @g = @g * @a; @p = @g'; @p = @p * @g;
     for (@back in 1:@m) {{
       int @k = @m + 1 - @back;
@@ -52,7 +64,7 @@ CORRELATED = """
       }}
       @log_jacobian += @n * log(@d);
     }}
-    @g = @a * @f; @g = @g'; @centre = @g * @pulls; @centre = @centre + {x};
+    @g = @a * @f; @g = @g'; @centre = @g * @centre; @centre = @centre + {x};
     {z} = @f * @centre;"""
 CASTS = {"row_vector": "to_row_vector", "real": "to_array_1d"}
 
@@ -99,15 +111,19 @@ def _change(own: Effects, number: int) -> str:
     if own.correlation:
         body = CORRELATED.format(z=z, x=x, sd=own.sd, correlation=own.correlation)
     else:
-        each = "[@k]" if own.has_several_sds else ""
+        each, first = ("[@k]", "1 + (@k - 1) * @n") if own.has_several_sds else ("", "1")
         names = {"x": x + each, "sd": own.sd + each, "mean": own.mean}
         value, log_jacobian = (t.format(**names) for t in (AROUND_A_MEAN if own.mean else STANDARD))
         cast = CASTS.get(own.kind, "")
         body = INDEPENDENT.format(
-            z=z + each, cast=cast, value=value, log_jacobian=log_jacobian, **names
+            z=z + each, first=first, cast=cast, value=value, log_jacobian=log_jacobian, **names
         )
         if each:
             body = f"for (@k in 1:size({x})) {{ {body} }}"
-    start = f"{STARTS}[{number}]"
-    text = f"{own.type} {z} = {x}; if ({start} > 0) {{ int @at = {start}; {body} }}"
+    terms, width = "ones_vector(1)", 1 + MOST_COEFFICIENTS
+    for name in own.coefficients:
+        terms = f"append_row({terms}, {name})"
+    text = CHANGE.format(
+        type=own.type, z=z, x=x, number=number, terms=terms, width=width, body=body
+    )
     return " ".join(text.replace("@", "stanmake_").split())

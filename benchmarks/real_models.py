@@ -63,6 +63,25 @@ MODELS = [
     RealModel("MASS::Sitka", "size ~ Time * treat + (Time | tree)"),
     RealModel("MASS::epil", "y ~ lbase * trt + lage + V4 + (1 | subject/period)", "poisson"),
     RealModel("MASS::bacteria", "y ~ trt + I(week > 2) + (1 | ID)", "bernoulli"),
+    # The sampler was not tuned on these five.
+    RealModel(
+        "nlme::Assay",
+        "logDens ~ sample * factor(dilut) + (1 | Block) + (1 | Block:sample) + (1 | Block:dilut)",
+    ),
+    RealModel(
+        "nlme::Ovary",
+        "follicles ~ sin(2 * pi * Time) + cos(2 * pi * Time) + (sin(2 * pi * Time) | Mare)",
+    ),
+    RealModel(
+        "nlme::PBG",
+        "deltaBP ~ log(dose) * Treatment + (log(dose) | Rabbit) + (1 | Rabbit:Treatment)",
+    ),
+    RealModel("MASS::petrol", "Y ~ SG + VP + V10 + EP + (1 | No)"),
+    RealModel(
+        "lme4::Arabidopsis",
+        "total.fruits ~ factor(nutrient) * amd + factor(rack) + status + (1 | popu/gen)",
+        "poisson",
+    ),
     RealModel("lme4::InstEval", "y ~ service + (1 | s) + (1 | d) + (1 | dept)", peer="glmmTMB"),
 ]
 

@@ -23,6 +23,9 @@ from stanmake.engine.rewriting import MOST_COEFFICIENTS, moved_name
 # The gradients in log sd and in the coefficients show how tightly the effects hold those. A change
 # must leave at most this share of their variance: a first change, and a later one.
 WORTHWHILE, WORTHWHILE_AGAIN = 0.9, 0.6
+# Steps of a random walk are each held tight by the others, yet together are nearly as free as their
+# prior, and are best left as written. They show by the variances of z and of the new parameter.
+NEARLY_FREE, TOO_WIDE = 0.5, 1.6
 MOST_ITERATIONS = 75
 NUDGE = 1e-4
 
@@ -70,11 +73,11 @@ def centred(state: State, bulk: Trace, every: tuple[Effects, ...]) -> State | No
     if scales is None:
         return None
     numbers, recent = state.centring or ((),) * len(every), bulk.since(-MOST_ITERATIONS)
-    changed, position = list(numbers), json.loads(state.position)
+    changed, position, is_alone = list(numbers), json.loads(state.position), len(every) == 1
     for place, own in enumerate(every):
         columns = bulk.variables == moved_name(own)
         with suppress(FloatingPointError, LinAlgError), np.errstate(all="raise", under="ignore"):
-            if columns.any() and (found := _better(own, recent, numbers[place])):
+            if columns.any() and (found := _better(own, recent, numbers[place], is_alone)):
                 changed[place], position[moved_name(own)] = found
                 scales[columns] = 1
     if tuple(changed) == numbers:
@@ -83,7 +86,7 @@ def centred(state: State, bulk: Trace, every: tuple[Effects, ...]) -> State | No
     return replace(state, centring=tuple(changed), position=json.dumps(position), metric=inverse)
 
 
-def _better(own: Effects, bulk: Trace, old: Numbers) -> tuple[Numbers, list[Any]] | None:
+def _better(own: Effects, bulk: Trace, old: Numbers, is_alone: bool) -> tuple[Numbers, Any] | None:
     """New numbers, and the last iteration's place under them."""
     places = [
         place for name in own.coefficients for place in np.flatnonzero(bulk.variables == name)
@@ -95,11 +98,18 @@ def _better(own: Effects, bulk: Trace, old: Numbers) -> tuple[Numbers, list[Any]
     window, added = _window(own, bulk, coefficients, old)
     new = _estimate(own, window)
     moved, adds = _likelihood(own, new, window).moved(window)
+    free, wide = (np.median(values.var(axis=0)) for values in (window.z, moved))
+    # Nested groups look the same, but diverge if only some of their levels are changed.
+    if is_alone and free > NEARLY_FREE and wide > TOO_WIDE:
+        as_written = window.mean + window.factor @ window.z if own.mean else window.z
+        return ((), _last(own, as_written)) if old else None
     share = _tightness(before - added + adds, coefficients) / _tightness(before, coefficients)
-    if share >= (WORTHWHILE_AGAIN if old else WORTHWHILE):
-        return None
-    last = _rounded(moved[-1, ..., 0].T)
-    return new, (last if own.has_several_sds else last[0]).tolist()
+    return (new, _last(own, moved)) if share < (WORTHWHILE_AGAIN if old else WORTHWHILE) else None
+
+
+def _last(own: Effects, values: np.ndarray) -> Any:
+    last = _rounded(values[-1, ..., 0].T)
+    return (last if own.has_several_sds else last[0]).tolist()
 
 
 def _tightness(gradients: np.ndarray, coefficients: np.ndarray) -> float:

@@ -121,7 +121,9 @@ _MAKERS: dict[str, Callable[[int], Featured]] = {
     "tensor": partial(surface, "t2(u, v)"),
     **{name: partial(family, name) for name in [*_FAMILIES.split(), "von_mises", "acat"]},
 }
+# Forecasts take ten refits.
+_OTHER_SIZES = {"forecasts": (200, 1000)}
 # Each with its small and its large number of rows.
-FEATURED = {name: (make, SIZES) for name, make in _MAKERS.items()} | {
+FEATURED = {name: (make, _OTHER_SIZES.get(name, SIZES)) for name, make in _MAKERS.items()} | {
     name: (partial(_of_kind, name), sizes) for name, (_, sizes) in KINDS.items()
 }

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import pandas as pd
 from contenders import DIAGNOSTICS, PARAMETERS, RUN, least_ess, write_study
 from environments import SCRIPTS, peer_environment
+from printing import start_table
 from real_models import in_r
 from stopwatch import time_command
 
@@ -32,7 +33,8 @@ TABLES = [
     *("MASS::Boston", "MASS::epil", "MASS::SP500"),
     *("lme4::sleepstudy", "lme4::VerbAgg", "lme4::grouseticks"),
 ]
-COLUMNS = ["problem", "ratio in all", "ratio in Stan", "verdict", "ESS", "CmdStan's ESS"]
+COLUMNS = ["problem", "ratio in all", "ratio in Stan", "verdict"]
+COLUMNS += ["time, ESS", "CmdStan's", "its divergences"]
 SUMMARIES = {"geometric mean": statistics.geometric_mean, "median": statistics.median, "least": min}
 
 
@@ -65,8 +67,8 @@ def by_cmdstan(executable: Path, folder: Path, seed: int) -> Outcome:
     return Outcome(ess, timing.seconds, float((folder / "seconds").read_text()))
 
 
-def compare(source: Path, seed: int) -> tuple[float, float]:
-    """Prints its row, and returns its ratios."""
+def compare(source: Path, seed: int) -> tuple[tuple[float, float], list[str]]:
+    """Its ratios, and its row."""
     folder = Path(tempfile.mkdtemp(dir=source.parent))
     shutil.copy(source, folder / "m.stan")
     shutil.copy(source.with_suffix(".json"), folder / "inputs.json")
@@ -79,12 +81,8 @@ def compare(source: Path, seed: int) -> tuple[float, float]:
     gain = own.ess / peer.ess
     ratios = gain * peer.seconds / own.seconds, gain * peer.stan_seconds / own.stan_seconds
     figures = (f"{ratio:.1f}" for ratio in ratios)
-    print_row(source.stem, *figures, verdict, f"{own.ess:.0f}", f"{peer.ess:.0f}")
-    return ratios
-
-
-def print_row(*cells: str) -> None:
-    print("|", " | ".join([*cells, *[""] * (len(COLUMNS) - len(cells))]), "|", flush=True)
+    sizes = (f"{own.seconds:.1f} s, {own.ess:,.0f}", f"{peer.seconds:.1f} s, {peer.ess:,.0f}")
+    return ratios, [source.stem, *figures, verdict, *sizes, (folder / "divergences").read_text()]
 
 
 def main() -> None:
@@ -98,9 +96,11 @@ def main() -> None:
         known = write_problems(Path(scratch))
         if unknown := [name for name in arguments.names if name not in known]:
             parser.error(f"unknown problem {unknown[0]}; choose from {', '.join(known)}")
-        print_row(*COLUMNS)
-        print_row(*["---"] * len(COLUMNS))
-        ratios = [compare(known[name], arguments.seed) for name in arguments.names or known]
+        print_row, ratios = start_table(*COLUMNS), []
+        for name in arguments.names or known:
+            pair, cells = compare(known[name], arguments.seed)
+            ratios.append(pair)
+            print_row(*cells)
     for label, summary in SUMMARIES.items():
         print_row(f"**{label}**", *(f"{summary(own):.1f}" for own in zip(*ratios, strict=True)))
 

@@ -12,12 +12,14 @@ import shutil
 import statistics
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 from contenders import CHAINS, DIAGNOSTICS, DRAWS, PARAMETERS, RUN, Bench, least_ess, write_study
 from environments import SCRIPTS, peer_environment
+from printing import start_table
 from stopwatch import CommandFailed, Timing, time_command
 
 COLUMNS = ["model", "verdict", "attempts", "seconds", "ESS", "peer's seconds", "its ESS", "ratio"]
@@ -111,7 +113,7 @@ def run_peer(bench: Bench, model: RealModel, folder: Path) -> Timing:
     return replace(timing, least_ess=ess)
 
 
-def compare(bench: Bench, model: RealModel) -> float | None:
+def compare(bench: Bench, model: RealModel, print_row: Callable[..., None]) -> float | None:
     """Prints its row, and returns the ratio of ESS a second if the peer samples."""
     folder = bench.new_folder()
     shutil.copy(bench.scratch / f"{model.name}.csv", folder / "table.csv")
@@ -136,10 +138,6 @@ def compare(bench: Bench, model: RealModel) -> float | None:
     return ratio
 
 
-def print_row(*cells: str) -> None:
-    print("|", " | ".join([*cells, *[""] * (len(COLUMNS) - len(cells))]), "|", flush=True)
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -160,11 +158,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), peer_timeout=arguments.timeout)
         time_command(in_r("tables", *(model.source for model in chosen)), bench.scratch)
-        print_row(*COLUMNS)
-        print_row(*["---"] * len(COLUMNS))
+        print_row = start_table(*COLUMNS)
         for model in chosen:
             try:
-                if ratio := compare(bench, model):
+                if ratio := compare(bench, model, print_row):
                     ratios[model.name] = ratio
             except CommandFailed as failure:
                 print_row(model.name, "a command failed")

@@ -1,14 +1,18 @@
 """Verdicts and remedies."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from stanmake.engine.chains import Tuning
+from stanmake.engine.chains import STATISTICS, Chain, Tuning
+from stanmake.engine.cmdstan import State
 from stanmake.engine.diagnosis import Diagnosis, convergence
 from stanmake.engine.repair import is_stuck, only_goes_on, remedy
+from stanmake.engine.sampling import Sampling
+from stanmake.study.schema import Sampler
 from support import line_data, program, sample
 
 SOUND = Diagnosis(4, 0, 1.009, 400, 400, 0, 0.9, "a")
@@ -114,3 +118,25 @@ def test_a_hopeless_fit_fails_every_time_yet_all_is_made(project):
     before = project.chains()
     trouble(project, 2, chains=12, warmup=200, draws=200, accept_failed=True).run()
     assert project.chains() == before and "m (failed)" in project.report()
+
+
+def test_only_chains_with_larger_steps_than_a_remedy_asks_for_are_run_again(project, monkeypatch):
+    calls = []
+
+    def made_up_chains(self, data, tuning, numbers, store, starts):
+        """The first chain has found a bend, and the second diverges at the first attempt."""
+        calls.append((tuning.adapt_delta, list(numbers)))
+        rng, chains = np.random.default_rng(len(calls)), []
+        for number in numbers:
+            statistics = {name: rng.normal(size=4000) for name in STATISTICS}
+            statistics["divergent__"] = np.full(4000, number == 2 and len(calls) == 1)
+            delta = 0.99 if number == 1 else tuning.adapt_delta
+            draws = {"a": rng.normal(size=4000)}
+            chains.append(Chain(draws, statistics, 100, delta, State(), 1.0, 10, ""))
+        return chains
+
+    monkeypatch.setattr(Sampling, "chains", made_up_chains)
+    model = SimpleNamespace(parameters=lambda draws: draws, has_other_parameterisation=False)
+    fit = Sampling(model, Sampler(), project, project).fit(replace(FIRST, draws=4000), data={})
+    assert calls == [(0.8, [1, 2, 3, 4]), (0.95, [2, 3, 4])]
+    assert (fit.verdict, fit.seconds, fit.gradients) == ("repaired", 7, 70)

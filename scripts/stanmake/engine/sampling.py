@@ -139,10 +139,13 @@ class Sampling:
         """`data` saves working out the first attempt's inputs again."""
         inputs = {} if data is None else {tuning.other_form: data}
 
-        def run(tuning: Tuning, starts: Sequence[State]) -> list[Chain]:
+        every = range(1, self.sampler.chains + 1)
+
+        def run(
+            tuning: Tuning, starts: Sequence[State], numbers: Sequence[int] = every
+        ) -> list[Chain]:
             if tuning.other_form not in inputs:
                 inputs[tuning.other_form] = self.model.stan_data(keep, tuning.other_form)
-            numbers = range(1, self.sampler.chains + 1)
             return self.chains(inputs[tuning.other_form], tuning, numbers, store, starts)
 
         first, chains = tuning, run(tuning, starts)
@@ -150,6 +153,8 @@ class Sampling:
         may_change_form = self.model.has_other_parameterisation and not tuning.other_form
         for _ in range(MOST_REMEDIES if self.sampler.repair else 0):
             faults, tuning = fit.diagnosis.faults(), replace(fit.tuning, warmup=tuning.warmup)
+            if diverged := [c.adapt_delta for c in chains if c.statistics["divergent__"].any()]:
+                tuning = replace(tuning, adapt_delta=max(diverged))
             cure = faults and remedy(fit.diagnosis, tuning, first, may_change_form, stuck)
             if not cure:
                 break
@@ -159,6 +164,14 @@ class Sampling:
             if only_goes_on(tuning, changed):
                 more = run(replace(changed, warmup=0, draws=changed.draws - tuning.draws), fit.ends)
                 tried = [chain.followed_by(own) for chain, own in zip(chains, more, strict=True)]
+            elif changed.adapt_delta > tuning.adapt_delta:
+                # A chain whose warm-up chose steps as small as these has had the remedy.
+                bold = [n for n in every if chains[n - 1].adapt_delta < changed.adapt_delta]
+                again = dict(zip(bold, run(changed, fit.ends, bold), strict=True))
+                tried = [
+                    again.get(number) or replace(chain, seconds=0, gradients=0)
+                    for number, chain in enumerate(chains, 1)
+                ]
             else:
                 # Each chain goes on from its own place, so that a second solution stays in view.
                 tried = run(changed, () if changes_form else fit.ends)

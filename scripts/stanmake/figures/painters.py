@@ -94,7 +94,7 @@ def _serve() -> None:
     gc.disable()
     painting = late.module("stanmake.figures.painting")
     gc.freeze()
-    while orders.peek(1):  # type: ignore[attr-defined]
+    while orders.peek(1):  # type: ignore[union-attr]
         order = pickle.load(orders)
         try:
             answer = painting.paint(*order)

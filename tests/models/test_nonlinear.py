@@ -1,5 +1,8 @@
 """Non-linear formulas: their posterior against an independent one, and their mistakes."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,3 +130,16 @@ def test_edits_leave_the_curve_alone(project):
         "sigma ~ x",
     ]
     assert not list(model.edits("bend", ["x"]))
+
+
+def test_a_curve_lets_go_of_its_arrays_without_the_garbage_collector(project):
+    curve_of = project.data(DATA).model(curve(), priors=PRIORS).structure.nonlinear
+    etas = {"top": np.ones((40, 5)), "half": np.ones((40, 5))}
+    held = weakref.ref(etas["top"])
+    gc.disable()
+    try:
+        curve_of.value(curve_of.rows(Table(pd.DataFrame(DATA))), etas)
+        del etas
+        assert held() is None
+    finally:
+        gc.enable()

@@ -115,15 +115,8 @@ class Nonlinear:
         return {name: expression.numbers(table) for name, expression in pairs}
 
     def value(self, rows: Rows, etas: Mapping[str, np.ndarray]) -> np.ndarray:
-        def of(node: Node) -> Any:
-            if isinstance(node, Name):
-                return etas[node.name] if node.name in etas else rows[node.name][:, None]
-            if isinstance(node, Constant):
-                return node.value
-            return OPERATIONS[node.function].in_numpy(*map(of, node.arguments))
-
         with np.errstate(all="ignore"):
-            return of(self.tree)
+            return _value_of(self.tree, rows, etas)
 
     def in_stan(self) -> str:
         """For one row, with {NAME} wherever a name stands."""
@@ -184,3 +177,12 @@ def _checked(call: Call) -> Call:
         count = "one argument" if OPERATIONS[function].arity == 1 else "two arguments"
         raise UserError(f"in {shorten(bare(call))}, {function}() takes {count}, by position.")
     return call
+
+
+def _value_of(node: Node, rows: Rows, etas: Mapping[str, np.ndarray]) -> Any:
+    # No closure: one that calls itself is a cycle, and would keep these arrays alive.
+    if isinstance(node, Name):
+        return etas[node.name] if node.name in etas else rows[node.name][:, None]
+    if isinstance(node, Constant):
+        return node.value
+    return OPERATIONS[node.function].in_numpy(*(_value_of(n, rows, etas) for n in node.arguments))

@@ -134,8 +134,8 @@ def test_edits_leave_the_curve_alone(project):
 
 def test_a_curve_lets_go_of_its_arrays_without_the_garbage_collector(project):
     curve_of = project.data(DATA).model(curve(), priors=PRIORS).structure.nonlinear
-    etas = {"top": np.ones((40, 5)), "half": np.ones((40, 5))}
-    held = weakref.ref(etas["top"])
+    etas = {"mu1": np.ones((40, 5)), "mu2": np.ones((40, 5))}
+    held = weakref.ref(etas["mu1"])
     gc.disable()
     try:
         curve_of.value(curve_of.rows(Table(pd.DataFrame(DATA))), etas)
